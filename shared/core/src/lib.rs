@@ -1,0 +1,33 @@
+//! The pure part of kubefn: types and decisions, with no runtime, network or files.
+
+pub mod command;
+pub mod duration;
+pub mod event;
+pub mod failure;
+pub mod frame;
+pub mod glob;
+pub mod guard;
+pub mod json;
+pub mod jsonpath;
+pub mod kubeconfig;
+pub mod manifest;
+pub mod module;
+pub mod object;
+pub mod outcome;
+pub mod patch;
+pub mod quantity;
+pub mod recent;
+pub mod selector;
+pub mod text;
+pub mod yaml;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use failure::{ErrorType, Failure};
+
+pub const MIB: usize = 1024 * 1024;
+
+/// Locks even after a panic elsewhere: one bad invocation must not break a warm function.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
