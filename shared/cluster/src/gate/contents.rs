@@ -1,0 +1,48 @@
+//! What goes with a Namespace or a CRD when it is deleted.
+
+use futures::future::try_join_all;
+use kubefn_core::object::{Fields, is_terminating};
+use serde_json::Value;
+
+use crate::error::optional;
+use crate::target::Target;
+use crate::{Cluster, Request, Resource, Result};
+
+impl Cluster {
+    /// Counts the objects that someone put there: not Events, not what the cluster adds to every
+    /// namespace, and not what another object owns. Zero for any other type.
+    pub(super) async fn count_contents(&self, target: &Target, name: &str) -> Result<usize> {
+        let collections: Vec<_> = if target.is("", "namespaces") {
+            let catalog = self.catalog().await?;
+            let can = |resource: &Resource, verb: &str| resource.verbs.iter().any(|known| known == verb);
+            let stored = catalog.preferred().filter(|it| it.namespaced && can(it, "list") && can(it, "delete"));
+            stored
+                .filter(|it| !matches!(it.kind.as_str(), "Event" | "Endpoints"))
+                .map(|it| self.collection(it.clone(), Some(name)))
+                .collect()
+        } else if target.is_definition() {
+            let path = target.object_path(name, None);
+            let definition = self.read(&Request::get(&path), &Target::parse(&path)?).await?.json()?;
+            Resource::defined_by(&definition)
+                .into_iter()
+                .take(1)
+                .map(|resource| self.collection(resource, None))
+                .collect()
+        } else {
+            Vec::new()
+        };
+        let counts = collections.iter().map(|collection| async move {
+            let items = optional(Box::pin(collection.list_metadata()).await)?.unwrap_or_default();
+            Ok(items.iter().filter(|item| was_put_there(&collection.resource, item)).count())
+        });
+        try_join_all(counts).await.map(|counts: Vec<usize>| counts.into_iter().sum())
+    }
+}
+
+fn was_put_there(resource: &Resource, item: &Value) -> bool {
+    let is_default = matches!(
+        (resource.kind.as_str(), item.name()),
+        ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
+    );
+    !is_default && !is_terminating(item) && item["metadata"]["ownerReferences"].list().is_empty()
+}

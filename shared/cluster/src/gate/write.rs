@@ -1,0 +1,317 @@
+//! The way of every write: see what is there, ask the guards, enter it, send it, settle the entry.
+
+use http::Method;
+use kubefn_core::guard::{Guard, Tally};
+use kubefn_core::lock;
+use kubefn_core::object::{Fields, is_terminating};
+use kubefn_core::outcome::{Action, Change};
+use kubefn_core::patch::PatchType;
+use serde_json::{Value, json};
+
+use super::judge;
+use super::ledger::{Entry, Trail};
+use crate::cluster::Delivery;
+use crate::request::parse_json;
+use crate::target::Target;
+use crate::{Cluster, Error, Pages, Request, Response, Result, retry};
+
+/// What was there before a write.
+enum Prior {
+    Absent,
+    Present(Value),
+    /// We may write it but not read it.
+    Unknown,
+}
+
+/// One object that a request is about to change. Only the deletion of a collection has several.
+struct Subject {
+    change: Change,
+    prior: Prior,
+    weight: usize,
+}
+
+/// A reply, and whether we made it up because the server could not be asked.
+pub type Reply = (Response, bool);
+
+impl Cluster {
+    pub(crate) async fn write(&self, mut request: Request, target: &Target) -> Result<Response> {
+        let gate = &self.gate;
+        let _alone = if gate.policy.guards.is_empty() { None } else { Some(gate.one_at_a_time.lock().await) };
+        let intent = self.intent(&request, target).await;
+        gate.admit_place(target.namespace.as_deref(), &intent)?;
+        let subjects = self.subjects(&request, target, intent.clone()).await?;
+        if let Some(harmless) = self.admit_count(&request, target, &subjects, &intent).await? {
+            return Ok(harmless);
+        }
+
+        let turn = self.turn.unwrap_or_else(|| gate.next_turn());
+        let keys: Vec<_> = subjects.iter().map(|_| (turn, gate.next_turn())).collect();
+        for (key, subject) in keys.iter().zip(&subjects) {
+            let doubtful = Change { uncertain: !gate.policy.dry_run, ..subject.change.clone() };
+            gate.state().ledger.put(*key, Some(self.entry(doubtful, subject, None, &request, target)));
+        }
+        let Delivery { result, in_doubt } = match gate.policy.dry_run {
+            true => self.rehearse(&request, target).await,
+            false => self.carry_out(&mut request, &subjects).await,
+        };
+        let reply = result
+            .as_ref()
+            .ok()
+            .map(|(response, made_up)| (response.code, response.json().unwrap_or_default(), *made_up));
+        for (key, subject) in keys.iter().zip(&subjects) {
+            let settled = reply.as_ref().and_then(|(code, after, made_up)| {
+                let change = self.settle(subject, *code, after, &request, target)?;
+                Some(self.entry(Change { unverified: *made_up, ..change }, subject, Some(after), &request, target))
+            });
+            self.take_note(subject, target, settled.as_ref(), reply.as_ref().map(|(_, after, _)| after));
+            // After a lost reply, a repeat that fails or changes nothing proves nothing about the first attempt.
+            if settled.is_some() || !in_doubt {
+                let settled = settled.map(|entry| Entry {
+                    change: Change { uncertain: entry.change.uncertain || in_doubt, ..entry.change },
+                    ..entry
+                });
+                gate.state().ledger.put(*key, settled);
+            }
+        }
+        result.map(|(response, _)| response)
+    }
+
+    /// The change as far as the request alone tells it.
+    async fn intent(&self, request: &Request, target: &Target) -> Change {
+        let kind = match &request.kind {
+            Some(kind) => kind.clone(),
+            None => {
+                let found = self.resource_where(&target.api_version, |resource| resource.plural == target.plural).await;
+                found.ok().flatten().map_or_else(|| target.plural.clone(), |resource| resource.kind.clone())
+            }
+        };
+        let action = match request.method {
+            Method::DELETE => Action::Delete,
+            Method::POST if target.is_eviction() => Action::Delete,
+            Method::POST if target.name.is_none() => Action::Create,
+            _ => Action::Update,
+        };
+        let name = target.name.clone().unwrap_or_else(|| match (action, request.body_value()) {
+            (Action::Create, body) if !body.name().is_empty() => body.name().into(),
+            (Action::Create, body) => format!("{}*", body["metadata"]["generateName"].text()),
+            _ => "*".into(),
+        });
+        let (api_version, namespace) = (target.api_version.clone(), target.namespace.clone());
+        Change {
+            action,
+            api_version,
+            kind,
+            namespace,
+            name,
+            uncertain: false,
+            unverified: false,
+            paths: Vec::new(),
+            values: Vec::new(),
+        }
+    }
+
+    async fn subjects(&self, request: &Request, target: &Target, mut intent: Change) -> Result<Vec<Subject>> {
+        let found = match (intent.action, &target.name) {
+            (Action::Create, _) => vec![(intent, Prior::Absent)],
+            (_, Some(name)) => {
+                let view = target.subresource.as_deref().filter(|_| request.method != Method::POST);
+                let prior = self.prior(&target.object_path(name, view)).await?;
+                if matches!(prior, Prior::Absent) && request.content_type == PatchType::Apply.content_type() {
+                    intent.action = Action::Create;
+                }
+                vec![(intent, prior)]
+            }
+            (_, None) => match self.members(request, target).await? {
+                Some(members) => {
+                    let about = |item: &Value| Change {
+                        name: item.name().into(),
+                        namespace: item.namespace().map(str::to_owned),
+                        ..intent.clone()
+                    };
+                    members.into_iter().map(|item| (about(&item), Prior::Present(item))).collect()
+                }
+                None if self.gate.policy.guards.iter().any(Guard::counts) => {
+                    return Err(self.gate.refuse(format!(
+                        "the guard refused {intent}, because those objects cannot be listed and counted"
+                    )));
+                }
+                None => vec![(intent, Prior::Unknown)],
+            },
+        };
+        let mut subjects = Vec::new();
+        for (change, prior) in found {
+            let weight = 1 + self.weight_of_contents(&change, &prior, target).await?;
+            subjects.push(Subject { change, prior, weight });
+        }
+        Ok(subjects)
+    }
+
+    async fn prior(&self, path: &str) -> Result<Prior> {
+        // A rollback restores this very state, so it must be the latest.
+        let recalled =
+            self.gate.state().sightings.recall(self.connection.id, path).filter(|_| !self.gate.policy.rollback);
+        let body = match recalled {
+            Some(body) => body,
+            None => match self.for_command(None).read(&Request::get(path), &Target::parse(path)?).await {
+                Ok(response) => Some(response.body),
+                Err(error) if error.is_not_found() => None,
+                Err(error) if matches!(error.code(), Some(400 | 403 | 405)) => return Ok(Prior::Unknown),
+                Err(error) => return Err(error),
+            },
+        };
+        Ok(body.map_or(Prior::Absent, |body| parse_json(&body).map_or(Prior::Unknown, Prior::Present)))
+    }
+
+    /// What the deletion of a collection would take, unless we may not list it.
+    async fn members(&self, request: &Request, target: &Target) -> Result<Option<Vec<Value>>> {
+        let mut list = Request::get(target.collection_path());
+        list.query.extend(request.query.iter().filter(|(key, _)| key.ends_with("Selector")).cloned());
+        match Pages::new(self.clone(), list).items().await {
+            Ok(items) => Ok(Some(items)),
+            Err(Error::Api(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn weight_of_contents(&self, change: &Change, prior: &Prior, target: &Target) -> Result<usize> {
+        if change.action != Action::Delete
+            || matches!(prior, Prior::Absent)
+            || !self.gate.policy.guards.iter().any(Guard::counts)
+        {
+            return Ok(0);
+        }
+        let uncountable = |error| {
+            self.gate.refuse(format!("the guard refused {change}, because what it holds cannot be counted: {error}"))
+        };
+        self.count_contents(target, &change.name).await.map_err(uncountable)
+    }
+
+    /// At a bound, only the server knows whether a write would change anything. If it would not, that is the reply.
+    async fn admit_count(
+        &self,
+        request: &Request,
+        target: &Target,
+        subjects: &[Subject],
+        intent: &Change,
+    ) -> Result<Option<Response>> {
+        let weight = subjects.iter().map(|subject| subject.weight).sum();
+        let more = Tally { changes: weight, deletes: if intent.action == Action::Delete { weight } else { 0 } };
+        let Some(bound) = self.gate.bound_passed_by(more) else { return Ok(None) };
+        let (response, _) = self.rehearse(request, target).await.result?;
+        let after = response.json().unwrap_or_default();
+        let unchanged = |subject: &Subject| match (&subject.prior, subject.change.action) {
+            (Prior::Present(before), Action::Update) => {
+                !judge::changed(before, &after, target.subresource.as_deref(), writes_status(request, target), true)
+            }
+            _ => false,
+        };
+        if subjects.iter().all(unchanged) {
+            return Ok(Some(response));
+        }
+        let size = if weight > 1 { format!(" ({weight} objects in all)") } else { String::new() };
+        Err(self.gate.refuse(format!("the guard ({bound}) refused {intent}{size}")))
+    }
+
+    async fn carry_out(&self, request: &mut Request, subjects: &[Subject]) -> Delivery<Reply> {
+        let mut delivery = self.deliver(request, retry::is_repeatable_write(request)).await;
+        // A deletion in doubt can be repeated after all, once it is tied to the object that we saw.
+        if let (true, Err(_), [Subject { prior: Prior::Present(before), .. }]) =
+            (delivery.in_doubt, &delivery.result, subjects)
+            && request.method == Method::DELETE
+            && request.path.ends_with(before.name())
+        {
+            if !retry::is_repeatable_write(request) {
+                let mut options = request.body_value();
+                options.set(&["preconditions", "uid"], before.uid());
+                *request = request.clone().json(&options);
+                delivery.result = self.deliver(request, true).await.result;
+            }
+            if delivery.result.as_ref().is_err_and(|error| error.is_not_found() || error.is_conflict()) {
+                delivery.result =
+                    Ok(Response::of(200, &json!({"apiVersion": "v1", "kind": "Status", "status": "Success"})));
+            }
+        }
+        Delivery { result: delivery.result.map(|response| (response, false)), in_doubt: delivery.in_doubt }
+    }
+
+    /// The change that a successful reply shows, if any.
+    fn settle(
+        &self,
+        subject: &Subject,
+        code: u16,
+        after: &Value,
+        request: &Request,
+        target: &Target,
+    ) -> Option<Change> {
+        let mut change = subject.change.clone();
+        let (subresource, policy) = (target.subresource.as_deref(), &self.gate.policy);
+        match (change.action, &subject.prior) {
+            (Action::Delete, Prior::Present(before)) if is_terminating(before) => {
+                // Asking again changes nothing, unless it shortens the grace period.
+                let grace = |object: &Value| object["metadata"]["deletionGracePeriodSeconds"].int();
+                return (!is_terminating(after) || grace(after) != grace(before)).then_some(change);
+            }
+            (Action::Delete, Prior::Unknown) => change.uncertain = true,
+            (Action::Delete, _) => {}
+            _ if code == 201 && subresource.is_none() => {
+                change.action = Action::Create;
+                change.name = after["metadata"]["name"].as_str().map_or(change.name, str::to_owned);
+            }
+            (Action::Create, _) if request.method == Method::POST => {}
+            (_, Prior::Present(before)) if request.method != Method::POST => {
+                let wrote_status = writes_status(request, target);
+                if !judge::changed(before, after, subresource, wrote_status, policy.dry_run) {
+                    return None;
+                }
+                if policy.dry_run || policy.diff {
+                    let [before, after] =
+                        [before, after].map(|object| judge::written_part(object, subresource, wrote_status));
+                    judge::add_paths(&mut change, &before, &after);
+                }
+            }
+            (_, Prior::Present(_)) => {}
+            _ => (change.action, change.uncertain) = (Action::Update, true),
+        }
+        Some(change)
+    }
+
+    fn entry(
+        &self,
+        change: Change,
+        subject: &Subject,
+        after: Option<&Value>,
+        request: &Request,
+        target: &Target,
+    ) -> Entry {
+        let trail = || Trail {
+            cluster: self.clone(),
+            target: target.clone(),
+            before: if let Prior::Present(before) = &subject.prior { Some(before.clone()) } else { None },
+            after: after.cloned(),
+            wrote_status: writes_status(request, target),
+        };
+        let policy = &self.gate.policy;
+        Entry { change, weight: subject.weight, trail: (policy.rollback && !policy.dry_run).then(|| trail().into()) }
+    }
+
+    /// Brings up to date what later requests of this run go by.
+    fn take_note(&self, subject: &Subject, target: &Target, settled: Option<&Entry>, after: Option<&Value>) {
+        let change = settled.map_or(&subject.change, |entry| &entry.change);
+        let mut state = self.gate.state();
+        state.sightings.forget(self.connection.id, &target.object_path(&change.name, None));
+        match (settled, after) {
+            (Some(_), Some(after)) if self.gate.policy.dry_run => {
+                state.pretence.record(self.connection.id, target, change, after)
+            }
+            (Some(_), _) if target.is_definition() => lock(&self.connection.known).note_definition_written(),
+            _ => {}
+        }
+    }
+}
+
+fn writes_status(request: &Request, target: &Target) -> bool {
+    let mentions = |word: &[u8]| request.body.windows(word.len()).any(|window| window == word);
+    target.subresource.as_deref().is_some_and(|subresource| subresource != "scale")
+        || mentions(b"\"status\"")
+        || mentions(b"\"/status")
+}

@@ -1,0 +1,24 @@
+//! Talking to clusters: warm connections, discovery, the gate, and operations on objects.
+//!
+//! A [`Cluster`] is the only way to send a request, and every request passes its run's [`Gate`].
+
+mod cluster;
+mod connection;
+mod discovery;
+mod error;
+mod fetch;
+mod gate;
+mod objects;
+pub mod ops;
+mod request;
+mod retry;
+mod target;
+
+pub use cluster::{Cluster, Impersonation};
+pub use connection::{Connection, Connections};
+pub use discovery::{BUILTIN_TABLE, Catalog, Resource};
+pub use error::{Error, Result, Status};
+pub use fetch::{fetch, is_url};
+pub use gate::{Gate, Policy};
+pub use objects::{Collection, Filter, ObjectRef, Pages, WriteOptions};
+pub use request::{Request, Response, Stream, TABLE};
