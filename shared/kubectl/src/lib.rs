@@ -1,0 +1,124 @@
+//! kubectl, in process: arguments in, operations called, text out.
+//!
+//! The promise is kubectl 1.34's stdout, exit code and effect. What is not supported is refused by
+//! name before anything is written.
+
+mod call;
+mod edit;
+mod flags;
+mod help;
+mod host;
+mod input;
+mod kubeconfigs;
+mod pods;
+mod print;
+mod report;
+mod select;
+mod session;
+mod verbs;
+
+use kubefn_cluster::Status;
+use kubefn_core::command::Arguments;
+
+pub use help::reference;
+pub use host::{Channel, Entry, EntryKind, FileReply, FileRequest, Host, MAX_FILE_BYTES, read_limited};
+pub use session::{OwnCluster, Reach, Session};
+
+pub struct Finished {
+    pub exit_code: i32,
+    /// The server's answer, if that is why the command failed.
+    pub status: Option<Status>,
+}
+
+/// Runs one command. `arguments` are those after `kubectl`.
+pub async fn run(arguments: &[String], host: &dyn Host, session: &Session) -> Finished {
+    let (verb, flags) = match verbs::parse(arguments) {
+        Ok(verbs::Parsed::Run(verb, flags)) => (verb, flags),
+        Ok(verbs::Parsed::Help(prefix)) => {
+            host.print(Channel::Stdout, help::usage(&prefix).as_bytes());
+            return Finished { exit_code: 0, status: None };
+        }
+        Err(message) => {
+            host.print(Channel::Stderr, format!("error: {message}\n").as_bytes());
+            // For diff, 1 means "differs".
+            let exit_code = if arguments.iter().any(|argument| argument == "diff") { 2 } else { 1 };
+            return Finished { exit_code, status: None };
+        }
+    };
+    let call = call::Call::new(verb, flags, host, session);
+    if let Err(error) = (verb.run)(&call).await {
+        call.report(error);
+    }
+    call.finish()
+}
+
+/// Whether the command is certain to need a cluster, so that one without can be turned away at once.
+pub fn needs_cluster(arguments: &[String]) -> bool {
+    let Ok(verbs::Parsed::Run(verb, flags)) = verbs::parse(arguments) else { return false };
+    let only_prints = verb.name.starts_with("create ") || verb.name == "run";
+    let is_local =
+        flags.on("local") || flags.on("client") || (only_prints && call::dry_run(&flags) == Ok(call::DryRun::Client));
+    !is_local && !verb.name.starts_with("config ") && verb.name != "kustomize"
+}
+
+/// The arguments of a command as an event or a script gives it: no shell is involved.
+pub fn arguments(given: &Arguments) -> Result<Vec<String>, String> {
+    let mut words = match given {
+        Arguments::List(words) => words.clone(),
+        Arguments::Line(line) => {
+            let line = line.trim_start_matches('\u{FEFF}').replace("\\\r\n", "\\\n");
+            let line = line.trim();
+            if let Some(operator) = unquoted_operator(line) {
+                return Err(format!(
+                    "a `kubectl` command is one command and has no shell, so {operator} means nothing in it: quote it, or use `shell`"
+                ));
+            }
+            shlex::split(line).ok_or("the kubectl command has an unclosed quote")?
+        }
+    };
+    if words.first().is_some_and(|first| first == "kubectl") {
+        words.remove(0);
+    }
+    if words.is_empty() { Err("the kubectl command is empty".into()) } else { Ok(words) }
+}
+
+/// `delete pod a; echo b` must not delete the pods `echo` and `b`.
+fn unquoted_operator(line: &str) -> Option<String> {
+    let (mut quote, mut escaped, mut braces, mut previous) = (None, false, 0_u32, ' ');
+    for c in line.chars() {
+        match (c, quote) {
+            _ if escaped => escaped = false,
+            ('\\', None | Some('"')) => escaped = true,
+            ('\'' | '"', None) => quote = Some(c),
+            (_, Some(open)) => quote = quote.filter(|_| c != open),
+            ('{', _) => braces += 1,
+            ('}', _) => braces = braces.saturating_sub(1),
+            ('\n', _) => return Some("a second line".into()),
+            ('|' | ';' | '`', _) if braces == 0 => return Some(format!("`{c}`")),
+            ('&' | '<' | '>', _) if braces == 0 && matches!(previous, ' ' | '&' | '2') => {
+                return Some(format!("`{c}`"));
+            }
+            _ => {}
+        }
+        previous = c;
+    }
+    None
+}
+
+#[test]
+fn a_command_line_is_split_but_never_run_by_a_shell() {
+    let split = |line: &str| arguments(&Arguments::Line(line.into()));
+    assert_eq!(split("kubectl get \\\r\n cm -l 'a in (b)' -o jsonpath={.a[?(@.b>2)]}\n").unwrap().len(), 6);
+    assert_eq!(split("get --raw /a?b=1&c=$HOME").unwrap()[2], "/a?b=1&c=$HOME");
+    for line in [
+        "get cm | grep a",
+        "delete cm a; echo b",
+        "delete cm a && b",
+        "get cm > f",
+        "delete cm a\ndelete cm b",
+        "get 'a",
+        "",
+    ] {
+        assert!(split(line).is_err(), "{line}");
+    }
+}

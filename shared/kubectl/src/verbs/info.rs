@@ -1,0 +1,156 @@
+//! The verbs that only tell: `version`, `api-resources`, `api-versions`, `cluster-info` and `kustomize`.
+
+use kubefn_cluster::{Filter, Request, Resource, Result};
+use kubefn_core::object::Fields;
+use kubefn_core::yaml;
+use serde_json::json;
+
+use super::Verb;
+use crate::call::Call;
+use crate::flags::*;
+use crate::print::grid::Grid;
+
+/// The kubectl whose behaviour this is.
+const CLIENT_VERSION: &str = "v1.34.3";
+const OUTPUT_FORMAT: Flag = text("output").short('o');
+
+pub const VERSION: Verb =
+    Verb { name: "version", flags: &[&[switch("client"), OUTPUT_FORMAT]], run: |call| Box::pin(version(call)) };
+pub const API_VERSIONS: Verb = Verb { name: "api-versions", flags: &[], run: |call| Box::pin(api_versions(call)) };
+pub const CLUSTER_INFO: Verb = Verb { name: "cluster-info", flags: &[], run: |call| Box::pin(cluster_info(call)) };
+pub const KUSTOMIZE: Verb = Verb { name: "kustomize", flags: &[], run: |call| Box::pin(kustomize(call)) };
+pub const API_RESOURCES: Verb = Verb {
+    name: "api-resources",
+    flags: &[&[
+        OUTPUT_FORMAT,
+        text("api-group"),
+        list("categories"),
+        switch("namespaced"),
+        switch("no-headers"),
+        text("sort-by"),
+        list("verbs"),
+    ]],
+    run: |call| Box::pin(api_resources(call)),
+};
+
+async fn version(call: &Call<'_>) -> Result<()> {
+    call.flags.no_words()?;
+    let output = call.flags.text("output");
+    if !matches!(output, None | Some("json" | "yaml")) {
+        return Err("--output must be 'yaml' or 'json'".into());
+    }
+    let mut versions =
+        json!({"clientVersion": {"major": "1", "minor": "34", "gitVersion": CLIENT_VERSION, "compiler": "kubefn"}});
+    if !call.flags.on("client") {
+        let server = async { call.cluster().await?.send(Request::get("/version")).await?.json() };
+        call.or_report(server.await).into_iter().for_each(|server| versions.set(&["serverVersion"], server));
+    }
+    match output {
+        Some("json") => call.line(format!("{versions:#}")),
+        Some(_) => call.line(yaml::to_string(&versions)),
+        None => {
+            call.line(format!("Client Version: {CLIENT_VERSION}\nKustomize Version: external"));
+            versions["serverVersion"]["gitVersion"]
+                .as_str()
+                .into_iter()
+                .for_each(|version| call.line(format!("Server Version: {version}")));
+        }
+    }
+    Ok(())
+}
+
+async fn api_versions(call: &Call<'_>) -> Result<()> {
+    call.flags.no_words()?;
+    let mut versions = call.cluster().await?.catalog().await?.api_versions;
+    versions.sort();
+    versions.iter().for_each(|version| call.line(version));
+    Ok(())
+}
+
+async fn api_resources(call: &Call<'_>) -> Result<()> {
+    let flags = &call.flags;
+    flags.no_words()?;
+    let catalog = call.cluster().await?.catalog().await?;
+    let has_all =
+        |own: &[String], flag: &str| flags.all(flag).iter().all(|wanted| own.iter().any(|word| word == wanted));
+    let wanted = |it: &&std::sync::Arc<Resource>| {
+        let placed = flags.last("api-group").is_none_or(|group| group == it.group())
+            && flags.switch("namespaced").is_none_or(|on| on == it.namespaced);
+        placed && !it.verbs.is_empty() && has_all(&it.verbs, "verbs") && has_all(&it.categories, "categories")
+    };
+    let mut resources: Vec<_> = catalog.preferred().filter(wanted).collect();
+    match flags.text("sort-by") {
+        None => resources.sort_by_key(|it| (it.group(), &it.plural)),
+        Some("name") => resources.sort_by_key(|it| &it.plural),
+        Some("kind") => resources.sort_by_key(|it| (&it.kind, &it.plural)),
+        Some(_) => return Err("--sort-by accepts only name or kind".into()),
+    }
+    let columns = match flags.text("output") {
+        None => 5,
+        Some("wide") => 7,
+        Some("name") => 0,
+        Some(other) => return Err(format!("--output {other} is not supported: use wide or name").into()),
+    };
+    let mut grid = Grid::default();
+    if columns > 0 && !flags.on("no-headers") {
+        grid.row(&["NAME", "SHORTNAMES", "APIVERSION", "NAMESPACED", "KIND", "VERBS", "CATEGORIES"][..columns]);
+    }
+    for it in resources {
+        let cells = [
+            &it.plural,
+            &it.short_names.join(","),
+            &it.api_version,
+            &it.namespaced.to_string(),
+            &it.kind,
+            &it.verbs.join(","),
+            &it.categories.join(","),
+        ];
+        if columns > 0 { grid.row(&cells[..columns]) } else { grid.row([it.qualified_plural()]) }
+    }
+    call.out(grid.take());
+    match catalog.broken.is_empty() {
+        true => Ok(()),
+        false => {
+            Err(format!("unable to retrieve the complete list of server APIs: {}", catalog.broken.join(", ")).into())
+        }
+    }
+}
+
+async fn cluster_info(call: &Call<'_>) -> Result<()> {
+    call.flags.no_words()?;
+    let (cluster, namespace) = (call.cluster().await?, call.flags.text("namespace").unwrap_or("kube-system"));
+    let services = cluster
+        .collection_of("v1", "Service", Some(namespace))
+        .await?
+        .list(&Filter::labels("kubernetes.io/cluster-service=true"))
+        .await;
+    let url = cluster.connection().url();
+    if let Some(services) = call.or_report(services) {
+        call.line(format!("Kubernetes control plane is running at {url}"));
+        for service in services {
+            let port = &service["spec"]["ports"][0];
+            let scheme = if port["name"] == "https" || port["port"] == 443 { "https:" } else { "" };
+            let port = if port["name"].is_string() || !scheme.is_empty() {
+                format!(":{}", port["name"].text())
+            } else {
+                String::new()
+            };
+            let title = service["metadata"]["labels"]["kubernetes.io/name"].as_str().unwrap_or(service.name());
+            call.line(format!(
+                "{title} is running at {url}/api/v1/namespaces/{namespace}/services/{scheme}{}{port}/proxy",
+                service.name()
+            ));
+        }
+    }
+    call.line("\nTo further debug and diagnose cluster problems, use 'kubectl cluster-info dump'.");
+    Ok(())
+}
+
+async fn kustomize(call: &Call<'_>) -> Result<()> {
+    let directory = match &call.flags.words[..] {
+        [] => ".",
+        [directory] => directory,
+        _ => return Err("specify one path to kustomization.yaml".into()),
+    };
+    crate::input::kustomized(call, directory).await.map(|built| call.out(built))
+}
