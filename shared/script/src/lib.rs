@@ -1,0 +1,15 @@
+//! The rhai sandbox and its library.
+//!
+//! Scripts run in a child process that stays warm. In process, no set of rhai's own limits stops every
+//! way to exhaust memory or the stack, and those limits make honest work quadratic. The kernel's do neither.
+
+mod grant;
+mod library;
+mod protocol;
+mod sandbox;
+mod worker;
+
+pub use grant::Grant;
+pub use library::{Example, examples, reference};
+pub use sandbox::{Job, MAX_OUTPUT_BYTES, Sandbox};
+pub use worker::{WORKER_NAME, serve};

@@ -1,0 +1,11 @@
+pub mod apply;
+pub mod create;
+pub mod delete;
+pub mod drain;
+pub mod evict;
+pub mod get;
+pub mod list;
+pub mod patch;
+pub mod restart;
+pub mod scale;
+pub mod wait;

@@ -1,0 +1,3 @@
+pub mod evaluate;
+pub mod sum;
+pub mod value;

@@ -1,0 +1,17 @@
+use kubefn_core::quantity::Quantity;
+
+use crate::library::support::*;
+
+pub const FUNCTION: Function = Function {
+    name: "quantity::value",
+    parameters: "quantity",
+    about: "A quantity as a number of cores or bytes, for comparing.",
+    examples: &[(r#"[quantity::value("250m"), quantity::value("1Ki")]"#, "[0.25, 1024.0]")],
+    body: Body::Pure(|module, name| {
+        module.set_native_fn(name, value);
+    }),
+};
+
+fn value(quantity: Dynamic) -> Fallible<f64> {
+    Ok(Quantity::from_json(&values::to_json(&quantity)?)?.to_f64())
+}

@@ -1,0 +1,3 @@
+pub mod captures;
+pub mod is_match;
+pub mod replace;

@@ -1,0 +1,92 @@
+//! The engine: rhai's standard library and ours, and no way to files, the network or the environment.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use rhai::{Engine, EvalAltResult, Module, ModuleResolver, Position, Scope};
+
+use super::link;
+use crate::library;
+use crate::protocol::FromWorker;
+
+pub const TOO_DEEP: &str = "calls are nested too deeply: the limit is 4 MiB of stack";
+/// Half of the main thread's. rhai's own count of levels gives an error that a script can catch around a callback.
+const MAX_STACK_BYTES: usize = 4 * kubefn_core::MIB;
+const MAX_EXPRESSION_DEPTH: usize = 256;
+
+thread_local! {
+    static STACK_BASE: Cell<usize> = const { Cell::new(0) };
+    static WENT_TOO_DEEP: Cell<bool> = const { Cell::new(false) };
+    /// The text of the running script and of each that it imported, by name.
+    pub static SOURCES: RefCell<HashMap<String, String>> = RefCell::default();
+    static IMPORTED: RefCell<HashMap<String, Option<Rc<Module>>>> = RefCell::default();
+}
+
+fn stack_position() -> usize {
+    let marker = 0_u8;
+    std::hint::black_box(&raw const marker).addr()
+}
+
+pub fn begin(name: &str, source: &str) {
+    STACK_BASE.set(stack_position());
+    WENT_TOO_DEEP.set(false);
+    SOURCES.set(HashMap::from([(name.into(), source.into())]));
+    IMPORTED.take();
+}
+
+pub fn went_too_deep() -> bool {
+    WENT_TOO_DEEP.get()
+}
+
+pub fn build(with_cluster: bool) -> Engine {
+    let mut engine = Engine::new();
+    engine.set_module_resolver(Imports).disable_symbol("eval");
+    engine.set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH).set_max_call_levels(usize::MAX);
+    engine.on_print(|line| link::send(&FromWorker::Print, format!("{line}\n").as_bytes()));
+    engine.on_debug(|line, _, _| link::send(&FromWorker::Debug, format!("{line}\n").as_bytes()));
+    // Once set, the flag ends every later step too, so catching the error gains nothing.
+    engine.on_progress(|_| {
+        WENT_TOO_DEEP.set(went_too_deep() || STACK_BASE.get().abs_diff(stack_position()) > MAX_STACK_BYTES);
+        went_too_deep().then(|| TOO_DEEP.into())
+    });
+    library::register(&mut engine, with_cluster);
+    engine
+}
+
+/// Asks the parent, which knows only the module's files.
+struct Imports;
+
+impl ModuleResolver for Imports {
+    fn resolve(
+        &self,
+        engine: &Engine,
+        _: Option<&str>,
+        path: &str,
+        position: Position,
+    ) -> Result<Rc<Module>, Box<EvalAltResult>> {
+        let name = format!("{}.rhai", path.trim_end_matches(".rhai"));
+        match IMPORTED.with_borrow(|imported| imported.get(&name).cloned()) {
+            Some(Some(module)) => return Ok(module),
+            Some(None) => {
+                return Err(EvalAltResult::ErrorRuntime(format!("{name} imports itself").into(), position).into());
+            }
+            None => {}
+        }
+        let source = link::ask(&FromWorker::Import(name.clone()), &[]).map_err(|mut error| {
+            error.set_position(position);
+            error
+        })?;
+        let source = source.to_string();
+        SOURCES.with_borrow_mut(|sources| sources.insert(name.clone(), source.clone()));
+        IMPORTED.with_borrow_mut(|imported| imported.insert(name.clone(), None));
+        let loaded = engine
+            .compile(&source)
+            .map_err(Into::into)
+            .and_then(|mut ast| Module::eval_ast_as_new(Scope::new(), ast.set_source(&name), engine));
+        IMPORTED.with_borrow_mut(|imported| imported.remove(&name));
+        let module = Rc::new(loaded.map_err(|error| EvalAltResult::ErrorInModule(name.clone(), error, position))?);
+        IMPORTED.with_borrow_mut(|imported| imported.insert(name, Some(module.clone())));
+        Ok(module)
+    }
+}

@@ -1,0 +1,112 @@
+//! The child's side: takes one script after another, each in a clean scope.
+
+mod diagnosis;
+mod engine;
+pub mod link;
+pub mod values;
+
+use std::cell::OnceCell;
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use kubefn_core::MIB;
+use kubefn_core::recent::Recent;
+use rhai::{AST, Dynamic, Engine, Scope};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, set_parent_process_death_signal, setrlimit};
+
+use crate::protocol::{FromWorker, MAX_VALUE_BYTES, ToWorker};
+
+pub const WORKER_NAME: &str = "kubefn-sandbox";
+const CACHED_SCRIPTS: usize = 64;
+/// A worker that holds more after a script gives it back by ending.
+const MAX_RESIDENT_BYTES: usize = 48 * MIB;
+
+#[derive(Default)]
+struct Engines {
+    pure: OnceCell<Engine>,
+    with_cluster: OnceCell<Engine>,
+}
+
+pub fn serve() -> ExitCode {
+    // Neither is essential, and Lambda refuses some such calls.
+    let _ = set_parent_process_death_signal(Some(Signal::KILL));
+    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    let (engines, mut compiled) = (Engines::default(), Recent::new(CACHED_SCRIPTS));
+    let statm = std::fs::File::open("/proc/self/statm").ok();
+    let mut memory_limit = 0;
+    while let (ToWorker::Run { name, source, memory_bytes, with_cluster }, input) = link::receive() {
+        let limit = || Rlimit { current: Some(memory_bytes), ..getrlimit(Resource::Data) };
+        if std::mem::replace(&mut memory_limit, memory_bytes) != memory_bytes
+            && let Err(error) = setrlimit(Resource::Data, limit())
+        {
+            link::send(
+                &FromWorker::Finished {
+                    error: Some(format!("the memory limit could not be set: {error}")),
+                    retires: true,
+                },
+                &[],
+            );
+            break;
+        }
+        let engine = if with_cluster { &engines.with_cluster } else { &engines.pure }
+            .get_or_init(|| engine::build(with_cluster));
+        let mut scope = Scope::new();
+        let value = evaluate(engine, &mut compiled, &mut scope, &name, source, &input);
+        let result = value.as_ref().map_err(Clone::clone).and_then(|value| encode(&name, value));
+        let retires = statm.as_ref().is_none_or(|statm| resident_bytes(statm) > MAX_RESIDENT_BYTES);
+        if !retires {
+            // Before the answer, so that a value too deep to free is this script's failure and not the next one's.
+            drop((scope, value));
+        }
+        link::send(
+            &FromWorker::Finished { error: result.as_ref().err().cloned(), retires },
+            &result.unwrap_or_default(),
+        );
+        if retires {
+            std::process::exit(0);
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn evaluate(
+    engine: &Engine,
+    compiled: &mut Recent<(String, Rc<AST>)>,
+    scope: &mut Scope,
+    name: &str,
+    source: String,
+    input: &[u8],
+) -> Result<Dynamic, String> {
+    engine::begin(name, &source);
+    let ast = match compiled.find(|(known, ast)| *known == source && ast.source() == Some(name)) {
+        Some((_, ast)) => ast.clone(),
+        None => {
+            let mut ast = engine.compile(&source).map_err(|error| diagnosis::explain(name, &error.into()))?;
+            ast.set_source(name);
+            let ast = Rc::new(ast);
+            compiled.insert((source, ast.clone()));
+            ast
+        }
+    };
+    scope.push_dynamic("input", values::parse(input, false)?);
+    let result = engine.eval_ast_with_scope(scope, &ast).map_err(|error| diagnosis::explain(name, &error));
+    // A callback's caller may have swallowed the error, as `sort` does.
+    if result.is_ok() && engine::went_too_deep() { Err(format!("{name}: {}", engine::TOO_DEEP)) } else { result }
+}
+
+fn encode(name: &str, value: &Dynamic) -> Result<Vec<u8>, String> {
+    let json = values::to_json(value).map_err(|why| format!("the value of {name}: {why}"))?.to_string();
+    if json.len() > MAX_VALUE_BYTES {
+        Err(format!("the value of {name} is over {} MiB as JSON", MAX_VALUE_BYTES / MIB))
+    } else {
+        Ok(json.into())
+    }
+}
+
+fn resident_bytes(statm: &std::fs::File) -> usize {
+    let mut line = [0; 64];
+    let length = std::os::unix::fs::FileExt::read_at(statm, &mut line, 0).unwrap_or(0);
+    let pages =
+        String::from_utf8_lossy(&line[..length]).split(' ').nth(1).and_then(|pages| pages.parse::<usize>().ok());
+    pages.map_or(usize::MAX, |pages| pages * rustix::param::page_size())
+}
