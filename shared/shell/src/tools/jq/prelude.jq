@@ -1,0 +1,86 @@
+# jq's built-in filters, where jaq lacks them or means something else by them.
+
+def input: first(inputs, error("No more inputs"));
+def input_filename: null;
+def stderr: (write_stderr, .);
+def debug: (("[\"DEBUG:\",\(tojson)]\n" | write_stderr), .);
+def debug(message): ((message | debug | empty), .);
+def halt_error($code): (if type == "string" then . else "\(tojson)\n" end | write_stderr), halt($code);
+def halt_error: halt_error(5);
+
+def tonumber: if type == "number" then . else parse_number end;
+def toarray: if type == "array" then . else [.] end;
+def abs: if . < 0 then -. else . end;
+def ltrimstr($start): if type == "string" and ($start | type) == "string" and startswith($start) then .[($start | length):] end;
+def rtrimstr($end): if type == "string" and ($end | type) == "string" and endswith($end) then .[:length - ($end | length)] end;
+def reverse: if type == "string" then explode | [.[length - 1 - range(length)]] | implode else [.[length - 1 - range(length)]] end;
+def join($between):
+  reduce (.[] | if . == null then "" elif type == "array" or type == "object" then error("Cannot join with \(type)") else tostring end) as $part
+    (null; if . == null then $part else . + $between + $part end) // "";
+def flatten($depth): [.[] | if type == "array" and $depth > 0 then flatten($depth - 1)[] end];
+def flatten: flatten(infinite);
+def transpose: [range([.[] | length] | max // 0) as $column | [.[][$column]]];
+
+def in(container): . as $key | container | has($key);
+def inside(whole): . as $part | whole | contains($part);
+def IN(candidates): . as $value | any(candidates; . == $value);
+def IN(values; candidates): any(values; IN(candidates));
+def INDEX(rows; key): reduce rows as $row ({}; .[$row | key | tostring] = $row);
+def INDEX(key): INDEX(.[]; key);
+def indices($part):
+  if . == null then null
+  else (if type == "array" then $part | toarray else $part end) as $part | ($part | length) as $size
+    | [range(if $size == 0 then 0 else length - $size + 1 end) as $at | select(.[$at:$at + $size] == $part) | $at]
+  end;
+def index($part): indices($part)[0];
+def rindex($part): indices($part)[-1];
+
+# Last first, so that one deletion does not move the next.
+def delpaths($paths): reduce ($paths | unique | reverse[]) as $path (.; if $path == [] then null else getpath($path) |= empty end);
+def del(places): delpaths([path(places)]);
+def leaf_paths: paths(scalars);
+def pick(places): . as $whole | reduce path(places) as $path (null; setpath($path; $whole | getpath($path)));
+def walk(f): def visit: if type == "array" then map(visit) elif type == "object" then map_values(visit) end | f; visit;
+def from_entries:
+  reduce .[] as $entry ({};
+    .[$entry | (if .key == null then .k // .name // .Name // .K // .Key else .key end) | tostring] =
+      ($entry | if has("value") then .value elif has("v") then .v else .Value end));
+def with_entries(f): to_entries | map(f) | from_entries;
+def tostream:
+  def emit($at):
+    if (type == "array" or type == "object") and length > 0
+    then keys_unsorted as $keys | ($keys[] as $key | .[$key] | emit($at + [$key])), [$at + [$keys[-1]]]
+    else [$at, .] end;
+  emit([]);
+
+def named_groups: reduce (.captures[] | select(.name != null)) as $group ({}; .[$group.name] = $group.string);
+def match($pattern; $flags): match_all($pattern; $flags)[];
+def match($pattern): ($pattern | toarray) as [$pattern, $flags] | match($pattern; $flags);
+def test($pattern; $flags): match_all($pattern; $flags) | length > 0;
+def test($pattern): isempty(match($pattern)) | not;
+def capture($pattern; $flags): match($pattern; $flags) | named_groups;
+def capture($pattern): match($pattern) | named_groups;
+def scan($pattern; $flags): match($pattern; "g" + $flags) | if .captures == [] then .string else [.captures[].string] end;
+def scan($pattern): scan($pattern; null);
+def split($pattern; $flags):
+  [0, (match($pattern; "g" + $flags) | .offset, .offset + .length), null] as $cuts | [range(0; $cuts | length; 2) as $at | .[$cuts[$at]:$cuts[$at + 1]]];
+def splits($pattern; $flags): split($pattern; $flags)[];
+def splits($pattern): splits($pattern; null);
+def sub($pattern; replacement; $flags):
+  . as $text
+  | reduce match($pattern; $flags) as $found (["", 0];
+      [.[0] + $text[.[1]:$found.offset] + ($found | named_groups | replacement), $found.offset + $found.length])
+  | .[0] + $text[.[1]:];
+def sub($pattern; replacement): sub($pattern; replacement; null);
+def gsub($pattern; replacement; $flags): sub($pattern; replacement; "g" + $flags);
+def gsub($pattern; replacement): sub($pattern; replacement; "g");
+
+def swap($old; $new): . / $old | join($new);
+def cells(quoted):
+  if type != "array" then error("\(type) cannot be formatted as a row, only an array can") end
+  | map(if type == "string" then quoted elif type == "array" or type == "object" then error("\(type) is not valid in a row") end);
+def @csv: cells("\"" + swap("\""; "\"\"") + "\"") | join(",");
+def @tsv: cells(swap("\\"; "\\\\") | swap("\t"; "\\t") | swap("\n"; "\\n") | swap("\r"; "\\r")) | join("\t");
+def @sh: toarray | cells("'\(escape_sh)'") | map(tostring) | join(" ");
+def @json: tojson;
+def @base64d: tostring | decode_base64_loosely;

@@ -1,0 +1,55 @@
+//! The programs that either binary becomes when it is started under their names.
+//!
+//! Lambda's image lacks them. They come first on a script's PATH everywhere, so that it behaves at a desk as it will there.
+
+mod envsubst;
+mod gzip;
+mod jq;
+mod kubectl;
+mod options;
+mod xargs;
+
+use std::io;
+use std::process::ExitCode;
+
+use crate::supervisor;
+
+/// An exit code, or one with a message for stderr.
+pub type Exit = Result<i32, (i32, String)>;
+type Main = fn(Vec<String>) -> Exit;
+
+/// What a shell reports for a program that SIGPIPE ended.
+const BROKEN_PIPE: i32 = 141;
+
+pub const ON_PATH: [(&str, Main); 7] = [
+    ("kubectl", kubectl::main),
+    ("jq", jq::main),
+    ("xargs", xargs::main),
+    ("envsubst", envsubst::main),
+    ("gzip", gzip::main),
+    ("gunzip", |arguments| gzip::main([vec!["-d".into()], arguments].concat())),
+    ("zcat", |arguments| gzip::main([vec!["-dc".into()], arguments].concat())),
+];
+
+/// Runs the tool of this name, if there is one.
+pub fn tool(name: &str) -> Option<ExitCode> {
+    let (_, main) =
+        ON_PATH.into_iter().chain([(supervisor::NAME, supervisor::main as Main)]).find(|(known, _)| *known == name)?;
+    let arguments: Result<Vec<String>, _> =
+        std::env::args_os().skip(1).map(|argument| argument.into_string()).collect();
+    let code = arguments
+        .map_err(|_| (1, "an argument is not UTF-8: pass bytes in a file".into()))
+        .and_then(main)
+        .unwrap_or_else(|(code, message)| {
+            if code != BROKEN_PIPE {
+                eprintln!("{name}: {message}");
+            }
+            code
+        });
+    Some(ExitCode::from(code as u8))
+}
+
+/// A reader that has gone, as `head` does, ends the program in silence.
+fn io_failure(error: io::Error) -> (i32, String) {
+    (if error.kind() == io::ErrorKind::BrokenPipe { BROKEN_PIPE } else { 1 }, error.to_string())
+}
