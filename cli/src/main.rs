@@ -1,0 +1,129 @@
+//! `kubefn`: the same functions, at a terminal.
+
+mod options;
+mod report;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use kubefn_core::{Failure, json, text};
+use kubefn_executor::{Executor, Invocation, Origin};
+use kubefn_functions::{Context, Function, Level};
+use options::{CommandOptions, read};
+
+/// Kubernetes automation with nothing running in the cluster.
+#[derive(Parser)]
+#[command(version, max_term_width = 110)]
+#[command(after_help = "Variables: KUBEFN_MODULE (the module's directory), KUBEFN_SHELL=off, KUBEFN_LOG.")]
+struct Cli {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Run a command on a cluster, with its streams and exit code as our own
+    #[command(after_help = "Examples:
+  kubefn run get pods -A
+  kubefn run --dry-run apply -f manifests/
+  kubefn run --rhai 'kube::list(\"pods\").len()'
+  kubefn run --max-deletes 5 --rollback --script cleanup.sh")]
+    Run {
+        /// Print the whole result as JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        command: CommandOptions,
+    },
+    /// Print a command as the base64 event that the run function takes. It holds the credential
+    #[command(after_help = "Example:\n  kubefn event get pods > event.json && kubefn invoke run event.json")]
+    Event {
+        #[command(flatten)]
+        command: CommandOptions,
+    },
+    /// Give one event to a function, here, and print its answer
+    Invoke {
+        #[arg(value_parser = kubefn_functions::NAMES)]
+        function: String,
+        /// A file with the event, or - for standard input
+        #[arg(default_value = "-")]
+        file: String,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    if let Some(exit_code) = kubefn_executor::act_as_tool() {
+        return exit_code;
+    }
+    let action = Cli::parse().action;
+    let result = kubefn_functions::runtime().map_err(|error| Failure::invalid(error.to_string())).and_then(|runtime| {
+        let result = runtime.block_on(perform(action));
+        // A read of standard input may still be waiting.
+        runtime.shutdown_background();
+        result
+    });
+    ExitCode::from(result.unwrap_or_else(|failure| {
+        eprintln!("kubefn: {}", failure.error_message);
+        1
+    }) as u8)
+}
+
+/// A reader that has gone is no error.
+fn print(text: impl std::fmt::Display) {
+    let _ = writeln!(io::stdout(), "{text}");
+}
+
+async fn perform(action: Action) -> Result<i32, Failure> {
+    match action {
+        Action::Run { json, command } => {
+            let command = command.into_command(false).map_err(Failure::invalid)?;
+            let invocation = Invocation {
+                origin: Origin::Terminal { live: !json && command.clusters.is_none() },
+                deadline: None,
+                bootstrap: None,
+            };
+            let outcome = Executor::from_environment()?.run(&command, &invocation).await?;
+            if json {
+                print(format!("{:#}", serde_json::json!(outcome)))
+            } else {
+                report::show(&command, &outcome)
+            }
+            Ok(outcome.exit_code())
+        }
+        Action::Event { command } => {
+            let mut event = serde_json::json!(command.into_command(true).map_err(Failure::invalid)?);
+            let is_unset = |value: &serde_json::Value| {
+                value.is_null() || *value == false || value.as_object().is_some_and(json::Object::is_empty)
+            };
+            event.as_object_mut().into_iter().for_each(|fields| {
+                fields.retain(|name, value| !is_unset(value) || (name == "input" && !value.is_null()))
+            });
+            print(format!("\"{}\"", text::to_base64(event.to_string())));
+            Ok(0)
+        }
+        Action::Invoke { function, file } => {
+            let event = read(&file).map_err(Failure::invalid)?;
+            let context = Context { origin: Origin::Operator, request_id: "local", deadline: None };
+            let answer = async {
+                Function::new(&function, Level::Off)?
+                    .handle(&text::decode(&event).map_err(Failure::invalid)?, &context)
+                    .await
+            }
+            .await;
+            print(format!(
+                "{:#}",
+                answer.as_ref().map_or_else(|failure| serde_json::json!(failure), |answer| serde_json::json!(answer))
+            ));
+            Ok(answer.is_err().into())
+        }
+        Action::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kubefn", &mut script);
+            print(String::from_utf8_lossy(&script).trim_end());
+            Ok(0)
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The flags that make up a Command.
+
+use clap::{ArgGroup, Args};
+use kubefn_core::command::{Arguments, ClusterRef, ClusterSpec, Command, Content, OnFailure, Script, Span};
+use kubefn_core::guard::Guard;
+use kubefn_core::text;
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("program").required(true).args(["kubectl", "rhai", "shell", "script"])))]
+pub struct CommandOptions {
+    /// A kubectl command. All that follows its first word belongs to it
+    #[arg(trailing_var_arg = true)]
+    kubectl: Vec<String>,
+    /// A rhai script
+    #[arg(long, value_name = "TEXT")]
+    rhai: Option<String>,
+    /// A bash script
+    #[arg(long, value_name = "TEXT")]
+    shell: Option<String>,
+    /// A script in a file: rhai if its name ends in .rhai, otherwise bash
+    #[arg(long, value_name = "FILE")]
+    script: Option<String>,
+
+    /// The kubeconfig. ~/.kube/config is used only if named
+    #[arg(long, env = "KUBECONFIG", value_name = "FILE", help_heading = "Cluster")]
+    kubeconfig: Option<String>,
+    /// A context of the kubeconfig. Repeat it to run on several side by side
+    #[arg(long, value_name = "NAME", requires = "kubeconfig", conflicts_with = "cluster", help_heading = "Cluster")]
+    context: Vec<String>,
+    /// A cluster of the module, in place of the kubeconfig. May be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Cluster")]
+    cluster: Vec<String>,
+    /// The default namespace
+    #[arg(long, short, help_heading = "Cluster")]
+    namespace: Option<String>,
+
+    /// JSON for a script's `input`
+    #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<serde_json::Value>(json), help_heading = "Input")]
+    input: Option<serde_json::Value>,
+    /// A file to lay in a bash script's working directory, or to pack into an event. May be repeated
+    #[arg(long, value_name = "RELATIVE-PATH", help_heading = "Input")]
+    file: Vec<String>,
+    /// A variable. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable, help_heading = "Input")]
+    env: Vec<(String, String)>,
+    /// A file to give as standard input, or - for our own
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    stdin: Option<String>,
+
+    /// Stop the command after this long [default: 180s]
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| Span::try_from(serde_json::Value::from(text)), help_heading = "Safety")]
+    timeout: Option<Span>,
+    /// Write nothing, and show what would change
+    #[arg(long, help_heading = "Safety")]
+    dry_run: bool,
+    /// Show what a real run changed
+    #[arg(long, help_heading = "Safety")]
+    diff: bool,
+    /// Refuse every write
+    #[arg(long, help_heading = "Safety")]
+    read_only: bool,
+    /// Write only in namespaces that match. May be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Safety")]
+    only_namespace: Vec<String>,
+    /// Refuse the write that would change more objects than this
+    #[arg(long, value_name = "N", help_heading = "Safety")]
+    max_changes: Option<usize>,
+    /// Refuse the write that would delete more objects than this
+    #[arg(long, value_name = "N", help_heading = "Safety")]
+    max_deletes: Option<usize>,
+    /// Undo the command's changes if it fails
+    #[arg(long, help_heading = "Safety")]
+    rollback: bool,
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
+}
+
+/// `-` is standard input.
+pub fn read(path: &str) -> Result<Vec<u8>, String> {
+    let content = if path == "-" {
+        kubefn_kubectl::read_limited(std::io::stdin())
+    } else {
+        std::fs::File::open(path).and_then(kubefn_kubectl::read_limited)
+    };
+    content.map_err(|error| format!("{path}: {error}"))
+}
+
+impl CommandOptions {
+    /// A `portable` command carries its kubeconfig, so that it can be sent to Lambda.
+    pub fn into_command(self, portable: bool) -> Result<Command, String> {
+        let mut clusters = self.clusters(portable)?;
+        let (mut rhai, mut shell) = (self.rhai, self.shell);
+        if let Some(path) = &self.script {
+            *if path.ends_with(".rhai") { &mut rhai } else { &mut shell } =
+                Some(text::script(&read(path)?).map_err(|why| format!("{path}: {why}"))?);
+        }
+        let namespaces = Some(self.only_namespace).filter(|globs| !globs.is_empty());
+        let guard = Guard {
+            read_only: self.read_only,
+            namespaces,
+            max_changes: self.max_changes,
+            max_deletes: self.max_deletes,
+        };
+        let command = Command {
+            cluster: if clusters.len() == 1 { clusters.pop() } else { None },
+            clusters: Some(clusters).filter(|clusters| !clusters.is_empty()),
+            kubectl: Some(self.kubectl).filter(|words| !words.is_empty()).map(Arguments::List),
+            shell: shell.map(Script::Text),
+            rhai: rhai.map(Script::Text),
+            namespace: self.namespace,
+            stdin: self.stdin.as_deref().map(read).transpose()?.map(Content::from_bytes),
+            files: self
+                .file
+                .iter()
+                .map(|path| Ok((path.clone(), Content::from_bytes(read(path)?))))
+                .collect::<Result<_, String>>()?,
+            env: self.env.into_iter().collect(),
+            input: self.input.unwrap_or_default(),
+            timeout: self.timeout,
+            check: None,
+            dry_run: self.dry_run,
+            diff: self.diff,
+            guard: Some(guard).filter(|guard| *guard != Guard::default()),
+            on_failure: self.rollback.then_some(OnFailure::Rollback),
+        };
+        command.validate().map(|()| command)
+    }
+
+    fn clusters(&self, portable: bool) -> Result<Vec<ClusterRef>, String> {
+        let Some(paths) = self.kubeconfig.as_ref().filter(|paths| self.cluster.is_empty() && !paths.is_empty()) else {
+            return Ok(self.cluster.iter().cloned().map(ClusterRef::Name).collect());
+        };
+        let contexts =
+            if self.context.is_empty() { vec![None] } else { self.context.iter().cloned().map(Some).collect() };
+        let spec = |context: Option<String>| match portable {
+            true => Ok(ClusterSpec {
+                kubeconfig: Some(kubefn_executor::portable_kubeconfig(paths, context.as_deref())?),
+                ..ClusterSpec::default()
+            }),
+            false => Ok(ClusterSpec { file: Some(paths.clone()), context, ..ClusterSpec::default() }),
+        };
+        contexts.into_iter().map(|context| spec(context).map(|spec| ClusterRef::Inline(spec.into()))).collect()
+    }
+}

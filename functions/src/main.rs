@@ -1,0 +1,45 @@
+//! `kubefn-lambda`: the Lambda `bootstrap`.
+
+use std::process::ExitCode;
+
+use kubefn_core::Failure;
+use kubefn_executor::Origin;
+use kubefn_functions::{Context, Function, Level};
+use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
+use serde_json::value::RawValue;
+
+fn main() -> ExitCode {
+    if let Some(exit_code) = kubefn_executor::act_as_tool() {
+        return exit_code;
+    }
+    if std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_none() {
+        eprintln!("kubefn-lambda is started by AWS Lambda. To run an event here, use `kubefn invoke`.");
+        return ExitCode::from(2);
+    }
+    match kubefn_functions::runtime().map_err(Into::into).and_then(|runtime| runtime.block_on(serve())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("kubefn-lambda: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve() -> Result<(), lambda_runtime::Error> {
+    // A function that is set up wrongly says so to each caller, who would never see an init error's text.
+    let function = &Function::new(&std::env::var("_HANDLER").unwrap_or_default(), Level::Info);
+    let handle = |event: LambdaEvent<Box<RawValue>>| async move {
+        let context = Context {
+            origin: Origin::Event,
+            request_id: &event.context.request_id,
+            deadline: Some(event.context.deadline()),
+        };
+        let function = function.as_ref().map_err(|failure| diagnostic(failure.clone()))?;
+        function.handle(event.payload.get(), &context).await.map_err(diagnostic)
+    };
+    lambda_runtime::run(service_fn(handle)).await
+}
+
+fn diagnostic(failure: Failure) -> Diagnostic {
+    Diagnostic { error_type: format!("{:?}", failure.error_type), error_message: failure.error_message }
+}

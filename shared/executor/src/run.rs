@@ -1,0 +1,245 @@
+//! One command on one cluster: a gate of its own, a time limit, and a verdict.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::time::{Duration, SystemTime};
+
+use kubefn_cluster::{Cluster, Error, Gate, Impersonation, Policy};
+use kubefn_core::command::{Command, Content, DEFAULT_TIMEOUT, Program, Script};
+use kubefn_core::outcome::RunResult;
+use kubefn_core::{ErrorType, Failure, duration, text};
+use kubefn_kubectl::{Channel, Host, OwnCluster, Reach, Session};
+use kubefn_script::Grant;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use crate::clusters::Resolved;
+use crate::files::Files;
+use crate::streams::Streams;
+use crate::timing::{self, Budget};
+use crate::{Executor, Invocation, Origin};
+
+/// As GNU `timeout`, and as a shell after Ctrl-C.
+const TIMEOUT_EXIT_CODE: i32 = 124;
+const INTERRUPT_EXIT_CODE: i32 = 130;
+
+enum Code {
+    Kubectl(Vec<String>),
+    Shell(String),
+    Rhai { name: String, source: String },
+}
+
+/// A command with everything read and checked that does not depend on the cluster.
+pub struct Run<'a> {
+    executor: &'a Executor,
+    command: &'a Command,
+    invocation: &'a Invocation,
+    code: Code,
+    files: BTreeMap<String, Vec<u8>>,
+    stdin: Option<Vec<u8>>,
+    script_memory_bytes: usize,
+    started: Instant,
+    budget: Budget,
+}
+
+impl<'a> Run<'a> {
+    pub fn prepare(
+        executor: &'a Executor,
+        command: &'a Command,
+        invocation: &'a Invocation,
+        script_memory_bytes: usize,
+    ) -> Result<Self, Failure> {
+        let source = |script: &Script| match script {
+            Script::Text(source) => text::script(source.as_bytes()),
+            Script::Base64 { base64 } => {
+                text::script(&text::from_base64(base64).ok_or("the script is not valid base64")?)
+            }
+            Script::File { file } => executor.module.script(file),
+        };
+        let code = command.program().and_then(|program| match program {
+            Program::Kubectl(_) if !command.input.is_null() => {
+                Err("`input` is for scripts: a `kubectl` command cannot read it".into())
+            }
+            Program::Kubectl(arguments) => kubefn_kubectl::arguments(arguments).map(Code::Kubectl),
+            Program::Shell(script) => source(script).map(Code::Shell),
+            Program::Rhai(script) => {
+                let name = if let Script::File { file } = script { file } else { "the script" };
+                Ok(Code::Rhai { name: name.into(), source: source(script)? })
+            }
+        });
+        let stdin = command
+            .stdin
+            .as_ref()
+            .map(Content::bytes)
+            .transpose()
+            .map_err(|why| Failure::invalid(format!("`stdin` {why}")))?;
+        let reads_own_stdin = matches!(invocation.origin, Origin::Terminal { .. }) && command.clusters.is_none();
+        let remaining =
+            invocation.deadline.map(|deadline| deadline.duration_since(SystemTime::now()).unwrap_or_default());
+        Ok(Self {
+            executor,
+            command,
+            invocation,
+            code: code.map_err(Failure::invalid)?,
+            files: command.file_contents().map_err(Failure::invalid)?,
+            stdin: stdin.or((!reads_own_stdin).then(Vec::new)),
+            script_memory_bytes,
+            started: Instant::now(),
+            budget: timing::budget(
+                command.timeout.map_or(DEFAULT_TIMEOUT, |span| span.0),
+                remaining,
+                command.on_failure.is_some(),
+            ),
+        })
+    }
+
+    pub async fn on(&self, cluster: Option<Resolved>) -> Result<RunResult, Failure> {
+        if cluster.is_none() && matches!(&self.code, Code::Kubectl(words) if kubefn_kubectl::needs_cluster(words)) {
+            return Err(Failure::invalid("a `kubectl` command needs a `cluster`, unless the module has exactly one"));
+        }
+        let started = Instant::now();
+        let session = self.session(cluster);
+        let streams = Streams::new(
+            self.invocation.origin,
+            self.stdin.as_deref(),
+            &self.command.env,
+            Files::new(&self.files, &self.executor.module),
+        );
+        let (exit_code, value, error) = self.within_limits(&session, &streams).await?;
+        let gate = &session.gate;
+        let obstacle =
+            session.own.as_ref().and_then(|own| gate.obstacle(own.cluster.connection())).filter(|_| exit_code != 0);
+        let error = match (gate.refusal(), error, obstacle) {
+            (Some(refusal), ..) => Some(ErrorType::Refused.because(refusal)),
+            (_, Some(error), _) => Some(error),
+            (_, _, Some(Error::Unreachable(why))) => Some(ErrorType::ClusterUnreachable.because(why)),
+            (_, _, turned_down) => turned_down.map(|why| ErrorType::CommandFailed.because(why.to_string())),
+        };
+        let exit_code = exit_code.max(error.is_some().into());
+        let rolls_back = exit_code != 0 && gate.policy.rollback && !gate.policy.dry_run;
+        let rollback = gate.close(rolls_back.then_some(self.started + self.budget.all)).await;
+        let (stdout, stderr, truncated) = streams.finish();
+        let duration_ms = started.elapsed().as_millis() as u64;
+        Ok(RunResult {
+            exit_code,
+            stdout,
+            stderr,
+            value,
+            truncated,
+            changes: gate.changes(),
+            duration_ms,
+            rollback,
+            error,
+            ..RunResult::default()
+        })
+    }
+
+    fn session(&self, cluster: Option<Resolved>) -> Session {
+        let (command, executor) = (self.command, self.executor);
+        let guards = cluster
+            .as_ref()
+            .and_then(|cluster| cluster.guard.clone())
+            .into_iter()
+            .chain(command.guard.clone())
+            .collect();
+        let gate = Gate::new(Policy {
+            dry_run: command.dry_run,
+            guards,
+            rollback: command.on_failure.is_some(),
+            diff: command.diff,
+        });
+        let own = cluster.map(|Resolved { chosen, connection, trusted, .. }| OwnCluster {
+            cluster: Cluster::new(gate.clone(), connection, Impersonation::of(&chosen.endpoint.user)),
+            namespace: command.namespace.clone().or(chosen.namespace),
+            kubeconfig: chosen.kubeconfig,
+            context: chosen.context,
+            endpoint: chosen.endpoint,
+            trusted,
+            text: Default::default(),
+        });
+        let reach = match (&self.code, self.invocation.origin) {
+            (Code::Shell(_), _) => Reach::Open,
+            (_, Origin::Terminal { .. }) => Reach::Confined { hosts: None },
+            _ => Reach::Confined { hosts: Some(executor.module.spec.hosts.clone()) },
+        };
+        Session::new(gate, executor.clusters.connections.clone(), own, reach)
+    }
+
+    /// The exit code, the value, and why the command was cut off if it was.
+    async fn within_limits(
+        &self,
+        session: &Session,
+        streams: &Streams<'_>,
+    ) -> Result<(i32, Value, Option<Failure>), Failure> {
+        let deadline = self.started + self.budget.command;
+        let timed_out = || {
+            let waits = Some(session.gate.waits()).filter(|waits| !waits.is_empty());
+            let waiting =
+                waits.map(|waits| format!(", waiting for {}", text::head(&waits.join(", "), 500))).unwrap_or_default();
+            let limit = duration::format(Duration::from_millis(self.budget.command.as_millis() as u64));
+            (
+                TIMEOUT_EXIT_CODE,
+                Value::Null,
+                Some(ErrorType::Timeout.because(format!("the command was stopped after {limit}{waiting}"))),
+            )
+        };
+        if Instant::now() >= deadline {
+            return Ok(timed_out());
+        }
+        let is_local = self.invocation.origin != Origin::Event;
+        // Pinned outside the race, so that it still names what it waits for when the time is up.
+        let mut work = pin!(self.execute(session, streams));
+        tokio::select! {
+            biased;
+            () = sleep_until(deadline) => Ok(timed_out()),
+            finished = &mut work => finished.map(|(exit_code, value)| (exit_code, value, None)),
+            Ok(()) = async { tokio::signal::ctrl_c().await }, if is_local => {
+                Ok((INTERRUPT_EXIT_CODE, Value::Null, Some(ErrorType::CommandFailed.because("the command was interrupted"))))
+            }
+        }
+    }
+
+    async fn execute(&self, session: &Session, host: &dyn Host) -> Result<(i32, Value), Failure> {
+        let (executor, input) = (self.executor, &self.command.input);
+        match &self.code {
+            Code::Kubectl(arguments) => {
+                Ok((kubefn_kubectl::run(arguments, host, session).await.exit_code, Value::Null))
+            }
+            Code::Shell(script) => {
+                let (files, env, stdin, bootstrap) =
+                    (&self.files, &self.command.env, self.stdin.as_deref(), self.invocation.bootstrap.as_ref());
+                let job = kubefn_shell::Job {
+                    program: &executor.program,
+                    script,
+                    bootstrap,
+                    files,
+                    env,
+                    stdin,
+                    input,
+                    host,
+                    session,
+                };
+                Ok((kubefn_shell::run(job).await?, Value::Null))
+            }
+            Code::Rhai { name, source } => {
+                let (import, grant) = (&|path: &str| executor.module.script(path), Some(Grant { session, host }));
+                let job = kubefn_script::Job {
+                    name,
+                    source,
+                    input,
+                    memory_bytes: self.script_memory_bytes,
+                    host,
+                    import,
+                    grant,
+                };
+                Ok(executor.sandbox.run(job).await.map_or_else(
+                    |why| {
+                        host.print(Channel::Stderr, format!("error: {why}\n").as_bytes());
+                        (1, Value::Null)
+                    },
+                    |value| (0, value),
+                ))
+            }
+        }
+    }
+}
