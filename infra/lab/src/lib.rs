@@ -1,1 +1,46 @@
+//! A real Kubernetes control plane on loopback, and the stand-ins around it: Lambda's Runtime API,
+//! a kubelet's streams, and a network that fails on request. For the demo, the tests and the benchmarks.
 
+mod certificates;
+mod control_plane;
+mod front;
+mod http;
+mod kubelet;
+mod lab;
+mod programs;
+mod relay;
+mod runtime_api;
+
+pub use control_plane::{start, stop};
+pub use front::{Front, Reaction};
+pub use http::Message;
+pub use lab::{ADMIN_TOKEN, Api, LAB_VARIABLE, Lab};
+pub use relay::{Failure, Relay};
+pub use runtime_api::{Answer, Function};
+
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Asks again and again, for a minute at most.
+pub fn until(what: &str, mut is_ready: impl FnMut() -> bool) -> Result<()> {
+    let started = std::time::Instant::now();
+    while !is_ready() {
+        if started.elapsed().as_secs() >= 60 {
+            return Err(format!("timed out waiting for {what}").into());
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+/// Serves each connection to a new loopback port on a thread of its own, for the life of the process.
+fn listen(serve: impl Fn(std::net::TcpStream) -> Result<()> + Clone + Send + 'static) -> Result<u16> {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let port = listener.local_addr()?.port();
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let serve = serve.clone();
+            std::thread::spawn(move || stream.set_nodelay(true).map_err(Into::into).and_then(|()| serve(stream)));
+        }
+    });
+    Ok(port)
+}

@@ -130,7 +130,8 @@ pub async fn locate(call: &Call<'_>) -> Result<Place> {
         }
         (Reach::Confined { .. }, ..) => load(call).await?,
         (Reach::Open, own, _) => match (read(call).await?, own) {
-            (files, Some(own)) if matches!(&files[..], [(_, Some(content))] if content == session.kubeconfig_text().as_bytes()) => {
+            (files, Some(own)) if matches!(&files[..], [(_, Some(content))] if content == session.kubeconfig_text().as_bytes()) =>
+            {
                 return Ok(own);
             }
             (files, _) => parse(files)?,

@@ -8,6 +8,7 @@ use crate::call::Call;
 use crate::edit::editables;
 use crate::flags::*;
 use crate::print::Printer;
+use crate::select::reference;
 
 pub const PATCH: Verb = Verb {
     name: "patch",
@@ -62,7 +63,13 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
         };
         if let Some((before, patched)) = call.or_report(patching.await) {
             let unchanged = patched == before && patched.kind() != "Scale";
-            printer.print(patched, if unchanged { "patched (no change)" } else { "patched" })?;
+            // Alone among the verbs, kubectl's patch does not mention a dry run.
+            match printer.is_sentence() {
+                true => {
+                    call.line(format!("{} patched{}", reference(&patched), if unchanged { " (no change)" } else { "" }))
+                }
+                false => printer.print(patched, "")?,
+            }
         }
     }
     Ok(())

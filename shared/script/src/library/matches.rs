@@ -20,9 +20,11 @@ fn matches(object: &mut Map, selector: Dynamic) -> Fallible<bool> {
         Value::String(text) => Selector::parse(&text)?,
         map @ Value::Object(_) => Selector::from_object(&map)?,
         other => {
-            return Err(
-                format!("expected a selector as text or a map, found {}", kubefn_core::json::type_name(&other)).into()
-            );
+            return Err(format!(
+                "expected a selector as text or a map, found {}",
+                kubefn_core::json::type_name(&other)
+            )
+            .into());
         }
     };
     Ok(selector.matches(&json_at(object, &["metadata", "labels"])?))

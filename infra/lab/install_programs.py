@@ -1,0 +1,65 @@
+"""Installs the lab's pinned programs from conda-forge into a cache, and prints their directory."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+PACKAGES = [
+    "kubernetes-server==1.34.3",
+    "kubernetes-client==1.34.3",
+    "etcd==3.4.16",
+    "minio-server==2025.01.20.14.49.07",
+    "kustomize==5.8.1",
+]
+RATTLER = "py-rattler>=0.15,<1"
+INSTALL_WITH_RATTLER = """
+import asyncio, sys
+from rattler import VirtualPackage, install, solve
+
+async def main():
+    records = await solve(["conda-forge"], sys.argv[2:], virtual_packages=VirtualPackage.detect())
+    await install(records, target_prefix=sys.argv[1], show_progress=True)
+
+asyncio.run(main())
+"""
+
+
+def run(*command: str, pythonpath: Path | None = None) -> None:
+    """Progress goes to stderr, since stdout is the answer."""
+    extra = {"PYTHONPATH": str(pythonpath)} if pythonpath else {}
+    subprocess.run(command, check=True, stdout=sys.stderr, env={**os.environ, **extra})
+
+
+def install(prefix: Path, cache: Path) -> None:
+    print(f"Installing {', '.join(PACKAGES)} into {prefix}. This happens once.", file=sys.stderr)
+    shutil.rmtree(prefix, ignore_errors=True)
+    if shutil.which("micromamba"):
+        run("micromamba", "create", "--yes", "--prefix", str(prefix), "--override-channels", "-c", "conda-forge", *PACKAGES)
+        return
+    tools = cache / "rattler"
+    run(sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(tools), RATTLER)
+    run(sys.executable, "-c", INSTALL_WITH_RATTLER, str(prefix), *PACKAGES, pythonpath=tools)
+
+
+def main() -> None:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kubefn"
+    prefix = cache / f"lab-{hashlib.sha256(' '.join(PACKAGES).encode()).hexdigest()[:12]}"
+    complete = prefix / ".complete"
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            install(prefix, cache)
+            complete.touch()
+    print(prefix / "bin")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"{error.cmd[0]} failed with exit code {error.returncode}")

@@ -1,0 +1,79 @@
+//! `make demo`: real base64 events, through the Runtime API, to a real API server.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use kubefn_lab::{Function, Lab, Result};
+use serde_json::{Value, json};
+
+const RHAI: &str = r#"let web = kube::get("deploy", "web");
+kube::scale("deploy", "web", web.spec.replicas + input.more);
+kube::list("deployments").map(|it| `${it.metadata.name}: ${it.spec.replicas}`)"#;
+const BASH: &str = r#"kubectl create configmap settings --from-literal=mode=day
+kubectl get deploy -o json | jq -r '.items[].metadata.name' | xargs -I{} kubectl label deploy {} team=shop
+kubectl get deploy --show-labels"#;
+
+pub fn run(lab: &Lab) -> Result<()> {
+    let function = Function::start(&std::env::current_exe()?.with_file_name("kubefn-lambda"), "run", &[])?;
+    let steps = [
+        (
+            "kubectl, with no kubectl binary",
+            json!({"kubectl": "create deployment web --image=nginx --replicas=2"}),
+            None,
+        ),
+        ("The same connection, now warm", json!({"kubectl": "get deployments"}), None),
+        ("A rhai script", json!({"rhai": RHAI, "input": {"more": 1}}), None),
+        ("A bash script", json!({"shell": BASH}), None),
+        (
+            "A dry run of any command",
+            json!({"shell": "kubectl set image deploy/web nginx=nginx:2; kubectl delete cm settings", "dryRun": true}),
+            None,
+        ),
+        (
+            "A guard, and a rollback",
+            json!({"shell": "kubectl delete cm settings; kubectl delete deploy web", "guard": {"maxDeletes": 1}, "onFailure": "rollback"}),
+            Some("Refused"),
+        ),
+    ];
+    for (title, mut event, expected_error) in steps {
+        println!("\n== {title}");
+        for (field, value) in event.as_object().into_iter().flatten() {
+            show(field, &value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        }
+        event["cluster"] = json!({"kubeconfig": BASE64_STANDARD.encode(lab.kubeconfig().to_string())});
+        let answer = function.invoke(&BASE64_STANDARD.encode(event.to_string()).into())?;
+        if answer.body["errorType"].as_str() != expected_error {
+            return Err(format!("unexpected answer: {}", answer.body).into());
+        }
+        for (label, field) in
+            [("output", "stdout"), ("value", "value"), ("error", "errorType"), ("message", "errorMessage")]
+        {
+            match &answer.body[field] {
+                Value::Null => {}
+                Value::String(text) => show(label, text),
+                value => show(label, &value.to_string()),
+            }
+        }
+        if let Some(changes) = answer.body["changes"].as_array() {
+            show(
+                "changes",
+                &if changes.is_empty() { "none".into() } else { changes.iter().map(describe).collect::<String>() },
+            );
+        }
+        show("time", &format!("{:.1} ms", answer.time.as_secs_f64() * 1000.0));
+    }
+    Ok(())
+}
+
+fn show(label: &str, text: &str) {
+    for (index, line) in text.lines().enumerate() {
+        println!("  {:<10}{line}", if index == 0 { label } else { "" });
+    }
+}
+
+fn describe(change: &Value) -> String {
+    let words = ["action", "kind", "name"]
+        .iter()
+        .map(|key| &change[key])
+        .chain(change["paths"].as_array().into_iter().flatten());
+    words.filter_map(Value::as_str).collect::<Vec<_>>().join(" ") + "\n"
+}
