@@ -17,7 +17,7 @@ PACKAGES = [
 ]
 RATTLER = "py-rattler>=0.15,<1"
 INSTALL_WITH_RATTLER = """
-import asyncio, sys
+import asyncio, os, sys
 from rattler import VirtualPackage, install, solve
 
 async def main():
@@ -25,6 +25,7 @@ async def main():
     await install(records, target_prefix=sys.argv[1], show_progress=True)
 
 asyncio.run(main())
+os._exit(0)  # rattler's threads can crash the interpreter as it shuts down
 """
 
 

@@ -60,6 +60,8 @@ pub(crate) struct Delivery<T> {
     pub result: Result<T>,
     /// Some attempt may have been carried out without our seeing its reply.
     pub in_doubt: bool,
+    /// That attempt got no reply at all, as opposed to a server's error.
+    pub lost_reply: bool,
 }
 
 impl Cluster {
@@ -175,7 +177,7 @@ impl Cluster {
         F: Future<Output = Result<T, Failed>>,
     {
         let started = Instant::now();
-        let (mut attempts, mut in_doubt, mut refreshed) = (0, false, false);
+        let (mut attempts, mut in_doubt, mut lost_reply, mut refreshed) = (0, false, false, false);
         let result = loop {
             attempts += 1;
             let failed = match self.within_request_timeout(attempt()).await {
@@ -183,6 +185,7 @@ impl Cluster {
                 Err(failed) => failed,
             };
             in_doubt |= failed.fate == Fate::InDoubt;
+            lost_reply |= failed.fate == Fate::InDoubt && failed.error.status().is_none();
             if failed.error.code() == Some(401) && self.connection.can_refresh() && !refreshed {
                 refreshed = true;
                 self.connection.reset();
@@ -195,7 +198,7 @@ impl Cluster {
             }
         };
         self.gate.note_contact(&self.connection, result.as_ref().err());
-        Delivery { result, in_doubt }
+        Delivery { result, in_doubt, lost_reply }
     }
 
     async fn within_request_timeout<T>(&self, attempt: impl Future<Output = Result<T, Failed>>) -> Result<T, Failed> {

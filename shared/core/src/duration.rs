@@ -70,7 +70,7 @@ pub fn age(seconds: i64) -> String {
     };
     match seconds {
         ..-1 => "<invalid>".into(),
-        ..120 => format!("{}s", seconds.max(0)),
+        -1..120 => format!("{}s", seconds.max(0)),
         _ if minutes < 10 => pair(minutes, 'm', seconds % 60, 's'),
         _ if hours < 3 => format!("{minutes}m"),
         _ if hours < 8 => pair(hours, 'h', minutes % 60, 'm'),

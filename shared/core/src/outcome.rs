@@ -138,7 +138,7 @@ impl Outcome {
             Self::Many { clusters, .. } => {
                 // The small ones go first, and leave what they do not need to the large.
                 let mut by_size: Vec<_> = clusters.iter_mut().collect();
-                by_size.sort_by_cached_key(|result| json_size(result));
+                by_size.sort_by_cached_key(json_size);
                 let (mut left, count) = (limit.saturating_sub(100), by_size.len());
                 for (done, result) in by_size.into_iter().enumerate() {
                     result.fit(left / (count - done));

@@ -57,9 +57,6 @@ impl<'a> Run<'a> {
             Script::File { file } => executor.module.script(file),
         };
         let code = command.program().and_then(|program| match program {
-            Program::Kubectl(_) if !command.input.is_null() => {
-                Err("`input` is for scripts: a `kubectl` command cannot read it".into())
-            }
             Program::Kubectl(arguments) => kubefn_kubectl::arguments(arguments).map(Code::Kubectl),
             Program::Shell(script) => source(script).map(Code::Shell),
             Program::Rhai(script) => {
@@ -95,7 +92,9 @@ impl<'a> Run<'a> {
 
     pub async fn on(&self, cluster: Option<Resolved>) -> Result<RunResult, Failure> {
         if cluster.is_none() && matches!(&self.code, Code::Kubectl(words) if kubefn_kubectl::needs_cluster(words)) {
-            return Err(Failure::invalid("a `kubectl` command needs a `cluster`, unless the module has exactly one"));
+            return Err(Failure::invalid(
+                "a `kubectl` command needs a `cluster` (at a terminal, --kubeconfig), unless the module has exactly one",
+            ));
         }
         let started = Instant::now();
         let session = self.session(cluster);
@@ -105,7 +104,7 @@ impl<'a> Run<'a> {
             &self.command.env,
             Files::new(&self.files, &self.executor.module),
         );
-        let (exit_code, value, error) = self.within_limits(&session, &streams).await?;
+        let (exit_code, value, error) = self.within_limits(&session, &streams).await;
         let gate = &session.gate;
         let obstacle =
             session.own.as_ref().and_then(|own| gate.obstacle(own.cluster.connection())).filter(|_| exit_code != 0);
@@ -166,11 +165,7 @@ impl<'a> Run<'a> {
     }
 
     /// The exit code, the value, and why the command was cut off if it was.
-    async fn within_limits(
-        &self,
-        session: &Session,
-        streams: &Streams<'_>,
-    ) -> Result<(i32, Value, Option<Failure>), Failure> {
+    async fn within_limits(&self, session: &Session, streams: &Streams<'_>) -> (i32, Value, Option<Failure>) {
         let deadline = self.started + self.budget.command;
         let timed_out = || {
             let waits = Some(session.gate.waits()).filter(|waits| !waits.is_empty());
@@ -184,17 +179,20 @@ impl<'a> Run<'a> {
             )
         };
         if Instant::now() >= deadline {
-            return Ok(timed_out());
+            return timed_out();
         }
         let is_local = self.invocation.origin != Origin::Event;
         // Pinned outside the race, so that it still names what it waits for when the time is up.
         let mut work = pin!(self.execute(session, streams));
         tokio::select! {
             biased;
-            () = sleep_until(deadline) => Ok(timed_out()),
-            finished = &mut work => finished.map(|(exit_code, value)| (exit_code, value, None)),
+            () = sleep_until(deadline) => timed_out(),
+            finished = &mut work => match finished {
+                Ok((exit_code, value)) => (exit_code, value, None),
+                Err(failure) => (1, Value::Null, Some(failure)),
+            },
             Ok(()) = async { tokio::signal::ctrl_c().await }, if is_local => {
-                Ok((INTERRUPT_EXIT_CODE, Value::Null, Some(ErrorType::CommandFailed.because("the command was interrupted"))))
+                (INTERRUPT_EXIT_CODE, Value::Null, Some(ErrorType::CommandFailed.because("the command was interrupted")))
             }
         }
     }

@@ -140,7 +140,7 @@ impl Cluster {
                 result => result.map(|response| (response, false)),
             },
         };
-        Delivery { result, in_doubt: false }
+        Delivery { result, in_doubt: false, lost_reply: false }
     }
 }
 

@@ -50,7 +50,7 @@ impl Cluster {
             let doubtful = Change { uncertain: !gate.policy.dry_run, ..subject.change.clone() };
             gate.state().ledger.put(*key, Some(self.entry(doubtful, subject, None, &request, target)));
         }
-        let Delivery { result, in_doubt } = match gate.policy.dry_run {
+        let Delivery { result, in_doubt, lost_reply } = match gate.policy.dry_run {
             true => self.rehearse(&request, target).await,
             false => self.carry_out(&mut request, &subjects).await,
         };
@@ -67,7 +67,7 @@ impl Cluster {
             // After a lost reply, a repeat that fails or changes nothing proves nothing about the first attempt.
             if settled.is_some() || !in_doubt {
                 let settled = settled.map(|entry| Entry {
-                    change: Change { uncertain: entry.change.uncertain || in_doubt, ..entry.change },
+                    change: Change { uncertain: entry.change.uncertain || lost_reply, ..entry.change },
                     ..entry
                 });
                 gate.state().ledger.put(*key, settled);
@@ -227,11 +227,13 @@ impl Cluster {
                 delivery.result = self.deliver(request, true).await.result;
             }
             if delivery.result.as_ref().is_err_and(|error| error.is_not_found() || error.is_conflict()) {
+                delivery.lost_reply = true;
                 delivery.result =
                     Ok(Response::of(200, &json!({"apiVersion": "v1", "kind": "Status", "status": "Success"})));
             }
         }
-        Delivery { result: delivery.result.map(|response| (response, false)), in_doubt: delivery.in_doubt }
+        let Delivery { result, in_doubt, lost_reply } = delivery;
+        Delivery { result: result.map(|response| (response, false)), in_doubt, lost_reply }
     }
 
     /// The change that a successful reply shows, if any.

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 pub use differences::{Difference, differences, revert};
 pub use make::{merge_patch, overwritten_path, three_way, two_way};
-pub use schema::SCHEMA_TABLE;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum PatchType {

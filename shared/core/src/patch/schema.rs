@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::object::Fields;
 
 /// Rows of `TYPE FIELD FIELD-TYPE STRATEGY MERGE-KEY`, and of `API-VERSION KIND TYPE - -`.
-pub const SCHEMA_TABLE: &str = include_str!("schema.txt");
+const SCHEMA_TABLE: &str = include_str!("schema.txt");
 
 /// What is known of one field, and through `kind` of its own fields or its items' fields.
 #[derive(Debug, Clone, Copy, Default)]

@@ -9,7 +9,7 @@ use crate::library::support::*;
 pub const FUNCTION: Function = Function {
     name: "kubectl",
     parameters: "arguments, stdin?",
-    about: "Runs kubectl and gives its stdout. `arguments` is a command line, or a list, which is the safe form for text from elsewhere. A non-zero exit throws.",
+    about: "Runs kubectl and gives its stdout. `arguments` is a command line, or a list, which is the safe form for text from elsewhere. Without `stdin`, it gets the command's. A non-zero exit throws.",
     examples: &[(
         r#"kubectl(["create", "configmap", "by-kubectl", "--from-literal=k=two words"])"#,
         r#""configmap/by-kubectl created\n""#,
@@ -22,7 +22,7 @@ const MAX_BYTES: usize = 32 * MIB;
 /// The run's files and variables, with streams of its own.
 struct Capturing<'a> {
     inner: &'a dyn Host,
-    stdin: RefCell<Vec<u8>>,
+    stdin: Option<RefCell<Vec<u8>>>,
     output: RefCell<[Vec<u8>; 2]>,
     overflowed: Notify,
 }
@@ -35,7 +35,10 @@ impl Host for Capturing<'_> {
     }
 
     async fn stdin(&self) -> Result<Vec<u8>, String> {
-        Ok(self.stdin.take())
+        match &self.stdin {
+            Some(given) => Ok(given.take()),
+            None => self.inner.stdin().await,
+        }
     }
 
     async fn file(&self, request: FileRequest) -> Result<FileReply, String> {
@@ -52,7 +55,7 @@ async fn kubectl(grant: &Grant<'_>, mut arguments: Arguments) -> Result<Reply, T
     let stdin: Option<String> = arguments.take(1, "stdin")?;
     let host = Capturing {
         inner: grant.host,
-        stdin: RefCell::new(stdin.unwrap_or_default().into()),
+        stdin: stdin.map(|text| RefCell::new(text.into())),
         output: RefCell::default(),
         overflowed: Notify::new(),
     };
