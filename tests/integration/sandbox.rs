@@ -35,7 +35,7 @@ fn no_runaway_can_be_caught_or_take_the_function_down() {
         (r#"let s = ""; s.pad(100_000, "x"); s.replace("x", s)"#, "of memory"),
         ("fn f() { f() } [1].map(|x| f())", "nested too deeply"),
         ("fn f() { f() } [2, 1].sort(|a, b| f())", "nested too deeply"),
-        ("let a = []; for i in 0..300_000 { a = [take(a)] } let copy = a", "nested too deeply"),
+        ("let f = (); for i in 0..200_000 { let inner = take(f); f = || inner } f = ()", "nested too deeply"),
         (r#"let s = ""; s.pad(100_000, "x"); loop { print(s) }"#, "printed more than its limit of 4 MiB"),
     ] {
         let (definitions, body) =
@@ -84,6 +84,7 @@ fn imports_come_from_the_module_and_errors_give_file_line_column_and_source() {
     assert_eq!(run(r#"import "lib/math" as math; math::double(2)"#).result()["value"], 4);
     let expected = "lib/math.rhai, line 3, column 7: Variable not found: missing\n      1 + missing\n          ^";
     assert_contains(&run(r#"import "lib/math" as math; math::broken()"#).error("CommandFailed"), expected);
+    assert_contains(&run("\n quantity::sum([`1x`])").error("CommandFailed"), "the script, line 2, column 12");
     assert_contains(&run("let a = 1;\nlet = 2").error("CommandFailed"), "the script, line 2, column 5");
     assert_contains(&run(r#"import "loop" as it;"#).error("CommandFailed"), "imports itself");
     let outside = format!("import `{}` as it;", module.path().join("lib/math").display());

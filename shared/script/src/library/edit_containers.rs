@@ -1,4 +1,4 @@
-use rhai::{FnPtr, NativeCallContext};
+use rhai::FnPtr;
 
 use crate::library::support::*;
 

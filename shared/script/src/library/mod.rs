@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 use futures::future::LocalBoxFuture;
 use kubefn_cluster::{Pages, Resource};
-use rhai::{Dynamic, Engine, FuncRegistration, Module, RhaiFunc};
+use rhai::{Dynamic, Engine, FuncRegistration, Module, NativeCallContext, RhaiFunc};
 use serde_json::Value;
 
 use crate::Grant;
@@ -140,10 +140,14 @@ pub fn register(engine: &mut Engine, with_cluster: bool) {
 fn forward(module: &mut Module, name: &str, function: &'static Function) {
     let most = function.parameters.split(',').count();
     for count in most - function.parameters.matches('?').count()..=most {
-        let call =
-            |_: Option<rhai::NativeCallContext>, arguments: &mut [&mut Dynamic]| link::call(function.name, arguments);
-        let body =
-            RhaiFunc::Pure { func: std::rc::Rc::new(call), has_context: false, is_pure: true, is_volatile: true };
+        let call = |call: Option<NativeCallContext>, arguments: &mut [&mut Dynamic]| {
+            let result = link::call(function.name, arguments);
+            match call {
+                Some(call) => support::placed(&call, result),
+                None => result,
+            }
+        };
+        let body = RhaiFunc::Pure { func: std::rc::Rc::new(call), has_context: true, is_pure: true, is_volatile: true };
         FuncRegistration::new(name).set_into_module_raw(module, vec![TypeId::of::<Dynamic>(); count], body);
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 pub use kubefn_core::object::Fields;
 use kubefn_core::recent::Recent;
 use regex::Regex;
-pub use rhai::{Array, Dynamic, Map};
+pub use rhai::{Array, Dynamic, Map, NativeCallContext};
 pub use serde::Deserialize;
 pub use serde_json::Value;
 
@@ -16,6 +16,14 @@ pub use crate::protocol::Thrown;
 pub use crate::worker::values;
 
 pub type Fallible<T> = Result<T, Box<rhai::EvalAltResult>>;
+
+/// Gives an error the place of its call, which rhai leaves out for a function in a namespace.
+pub fn placed<T>(call: &NativeCallContext, result: Fallible<T>) -> Fallible<T> {
+    result.map_err(|mut error| {
+        error.set_position(call.call_position());
+        error
+    })
+}
 
 /// `"a.b"`, or a list of keys and indexes where a key holds a dot.
 pub fn keys(path: Dynamic) -> Fallible<Array> {

@@ -8,7 +8,9 @@ pub const FUNCTION: Function = Function {
     about: "Calculates exactly with `+ - * /`, `%`, `max` and `min`. Each variable is a quantity. A quantity comes out cut to thousandths. A negative result, an unknown suffix, a product of two quantities and a division by one are errors.",
     examples: &[(r#"quantity::evaluate("max(cpu*50%, 50m)", #{cpu: "1"})"#, r#""500m""#)],
     body: Body::Pure(|module, name| {
-        module.set_native_fn(name, evaluate);
+        module.set_native_fn(name, |call: NativeCallContext, expression: &str, variables: Map| {
+            placed(&call, evaluate(expression, variables))
+        });
     }),
 };
 

@@ -6,7 +6,9 @@ pub const FUNCTION: Function = Function {
     about: "The first match and its groups as a list, or `()`.",
     examples: &[(r#"regex::captures("(.+):(.+)", "app:1.2")"#, r#"["app:1.2", "app", "1.2"]"#)],
     body: Body::Pure(|module, name| {
-        module.set_native_fn(name, captures);
+        module.set_native_fn(name, |call: NativeCallContext, source: &str, text: &str| {
+            placed(&call, captures(source, text))
+        });
     }),
 };
 
