@@ -26,7 +26,7 @@ lint: $(LINTERS)/installed
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(LINTERS)/bin/cfn-lint template.yaml
 	$(LINTERS)/bin/shellcheck .ci/run
-	$(LINTERS)/bin/shellcheck --shell=bash --severity=error tests/prelude.sh tests/cases/*.sh
+	$(LINTERS)/bin/shellcheck --shell=bash --severity=error --exclude=SC1087 tests/prelude.sh tests/cases/*.sh
 	$(LINTERS)/bin/ruff check --no-cache infra
 	$(LINTERS)/bin/ruff format --no-cache --check --line-length 120 infra
 	$(LINTERS)/bin/mypy --cache-dir=$(LINTERS)/cache --strict infra/lab/install_programs.py

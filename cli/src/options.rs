@@ -93,7 +93,7 @@ impl CommandOptions {
         let mut clusters = self.clusters(portable)?;
         let (mut rhai, mut shell) = (self.rhai, self.shell);
         if let Some(path) = &self.script {
-            *if path.ends_with(".rhai") { &mut rhai } else { &mut shell } =
+            *if path.to_lowercase().ends_with(".rhai") { &mut rhai } else { &mut shell } =
                 Some(text::script(&read(path)?).map_err(|why| format!("{path}: {why}"))?);
         }
         let namespaces = Some(self.only_namespace).filter(|globs| !globs.is_empty());

@@ -14,6 +14,8 @@ PACKAGES = [
     "etcd==3.4.16",
     "minio-server==2025.01.20.14.49.07",
     "kustomize==5.8.1",
+    "jq==1.7.1",
+    "openssl==3.6.5",
 ]
 RATTLER = "py-rattler>=0.15,<1"
 INSTALL_WITH_RATTLER = """
@@ -39,7 +41,17 @@ def install(prefix: Path, cache: Path) -> None:
     print(f"Installing {', '.join(PACKAGES)} into {prefix}. This happens once.", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
     if shutil.which("micromamba"):
-        run("micromamba", "create", "--yes", "--prefix", str(prefix), "--override-channels", "-c", "conda-forge", *PACKAGES)
+        run(
+            "micromamba",
+            "create",
+            "--yes",
+            "--prefix",
+            str(prefix),
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            *PACKAGES,
+        )
         return
     tools = cache / "rattler"
     run(sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(tools), RATTLER)

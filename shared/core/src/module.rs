@@ -22,6 +22,9 @@ pub struct ModuleSpec {
 
 impl ModuleSpec {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        json::typed(json::without_nulls(yaml::parse(&text::decode(bytes)?).map_err(|error| error.to_string())?))
+        match yaml::parse(&text::decode(bytes)?).map_err(|error| error.to_string())? {
+            document if document.is_object() => json::typed(json::without_nulls(document)),
+            other => Err(format!("expected a map with at least a `name`, found {}", json::type_name(&other))),
+        }
     }
 }

@@ -34,11 +34,14 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>, St
     text.ok().filter(|_| odd.is_empty()).map(Cow::Owned).ok_or_else(|| "the text is damaged UTF-16".into())
 }
 
-/// A script's text. CRLF goes only where every line ends so: elsewhere a CR is the author's own.
+/// A script's text. CRLF or CR goes only where every line ends so: elsewhere a CR is the author's own.
 pub fn script(bytes: &[u8]) -> Result<String, String> {
     let text = decode(bytes)?;
-    let saved_on_windows = text.matches("\r\n").count() == text.matches('\n').count();
-    Ok(if saved_on_windows { text.replace("\r\n", "\n") } else { text.into_owned() })
+    Ok(match text.matches('\n').count() {
+        0 if text.ends_with('\r') => text.replace('\r', "\n"),
+        lines if lines == text.matches("\r\n").count() => text.replace("\r\n", "\n"),
+        _ => text.into_owned(),
+    })
 }
 
 pub fn to_base64(bytes: impl AsRef<[u8]>) -> String {
@@ -89,6 +92,7 @@ mod tests {
     #[test]
     fn a_script_keeps_a_deliberate_carriage_return() {
         assert_eq!(script(b"a\r\nb\r\n").unwrap(), "a\nb\n");
+        assert_eq!(script(b"a\rb\r").unwrap(), "a\nb\n");
         assert_eq!(script(b"a\r\nb\n").unwrap(), "a\r\nb\n");
     }
 

@@ -120,6 +120,10 @@ fn choose(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Chosen, Strin
         return Err("no context is chosen: set the kubeconfig's current-context, or give `context`".into());
     }
     let (endpoint, namespace) = kubeconfig.resolve(choice)?;
+    if endpoint.server().is_empty() {
+        let cluster = contexts.get(kubeconfig.context_name(choice)).map_or("", |context| context["cluster"].text());
+        return Err(format!("the context's cluster {cluster:?} is missing from the kubeconfig, or has no server"));
+    }
     Ok(Chosen {
         context: kubeconfig.context_name(choice).into(),
         endpoint: endpoint.into(),

@@ -8,6 +8,7 @@ mod ledger;
 mod pretend;
 mod read;
 mod rollback;
+mod subject;
 mod write;
 
 use std::collections::{BTreeMap, HashMap};
