@@ -62,7 +62,7 @@ pub struct CommandOptions {
     /// Write only in namespaces that match. May be repeated
     #[arg(long, value_name = "GLOB", help_heading = "Safety")]
     only_namespace: Vec<String>,
-    /// Refuse the write that would change more objects than this
+    /// Refuse the write that would make more changes than this
     #[arg(long, value_name = "N", help_heading = "Safety")]
     max_changes: Option<usize>,
     /// Refuse the write that would delete more objects than this

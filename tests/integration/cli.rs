@@ -25,6 +25,7 @@ fn run_has_the_commands_streams_files_and_exit_code() {
         "configmap/a created\nconfigmap/a\n"
     );
     assert_eq!(run("echo in | kubefn run --shell 'cat; echo err >&2; exit 7'"), (7, "in\n".into(), "err\n".into()));
+    assert_eq!(run("kubefn run --shell yes | head -1; echo ${PIPESTATUS[0]}").1, "y\n141\n");
     assert_eq!(run("kubefn run --script s.rhai --input 5").1, "5\n{\n  \"n\": 1\n}\n");
     let (exit_code, stdout, _) = run("kubefn run --json --context lab --context lab get cm absent");
     assert_eq!(

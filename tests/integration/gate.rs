@@ -79,9 +79,10 @@ fn a_dry_run_builds_on_what_it_pretended_and_does_not_wait_for_it() {
     let script = "set -e; kubectl create ns fresh; kubectl create cm inside -n fresh; kubectl apply -f things.yaml
                   kubectl delete cm a; kubectl create cm a
                   kubectl create deploy web --image=app; kubectl scale deploy web --replicas=2; kubectl label deploy web a=b
-                  kubectl rollout status deploy/web; kubectl wait pod -l app=web --for=condition=Ready";
-    let answer = bench.run(json!({"shell": script, "dryRun": true, "timeout": 20, "files": {"things.yaml": format!("{}{}", definition(&group), gadget(&group, "g"))}}));
-    assert_eq!(answer.body["stderr"].text().matches("dry run: not waiting").count(), 2, "{}", answer.body);
+                  kubectl rollout status deploy/web; kubectl wait pod -l app=web --for=condition=Ready
+                  kubectl get gadgets.$GROUP -o name | grep -q /g; kubectl logs deploy/web";
+    let answer = bench.run(json!({"shell": script, "dryRun": true, "timeout": 20, "env": {"GROUP": group}, "files": {"things.yaml": format!("{}{}", definition(&group), gadget(&group, "g"))}}));
+    assert_eq!(answer.body["stderr"].text().matches("dry run: not waiting").count(), 3, "{}", answer.body);
     let expected = [
         "create fresh",
         "create inside*",
@@ -98,6 +99,55 @@ fn a_dry_run_builds_on_what_it_pretended_and_does_not_wait_for_it() {
         &bench.run(json!({"kubectl": "create cm a -n never-made", "dryRun": true})).error("CommandFailed"),
         "not found",
     );
+}
+
+#[test]
+fn a_dry_run_ends_where_the_real_run_would() {
+    let script = r#"set -e; kubectl rollout pause deploy/web; kubectl rollout resume deploy/web
+        kubectl scale deploy web --replicas=3; kubectl scale deploy web --replicas=0
+        kubectl label cm a x=y; kubectl patch cm a --type=json -p '[{"op":"remove","path":"/metadata/labels/x"}]'
+        ! kubectl patch cm a -p '{"data":{"bad key":""}}' || exit
+        kubectl create ns "$NEW"; until kubectl -n "$NEW" get sa default -o name 2>/dev/null; do sleep 0.1; done; kubectl -n "$NEW" label sa default a=b
+        kubectl -n "$NEW" create secret generic s; kubectl -n "$NEW" delete secret --all"#;
+    let [dry, real] = [true, false].map(|dry_run| {
+        let bench = Bench::prepared();
+        bench.real("create deployment web --image=app --replicas=0", "");
+        let changes = bench
+            .run(json!({"shell": script, "dryRun": dry_run, "env": {"NEW": format!("{}-new", bench.namespace)}}))
+            .changes();
+        changes.join(", ").replace(&bench.namespace, "").replace('*', "")
+    });
+    assert_eq!((dry.split(", ").count(), &dry), (10, &real));
+}
+
+#[test]
+fn removing_a_last_finalizer_is_a_change() {
+    let bench = Bench::new();
+    bench.real(
+        "create -f -",
+        r#"{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"held","finalizers":["example.com/hold"]}}"#,
+    );
+    bench.real("delete cm held --wait=false", "");
+    assert_eq!(
+        bench.run(json!({"rhai": r#"kube::patch("cm", "held", #{metadata: #{finalizers: ()}})"#})).changes(),
+        ["update held"]
+    );
+}
+
+#[test]
+fn an_error_does_not_quote_a_secret() {
+    let bench = Bench::new();
+    bench.real("create secret generic s --from-literal=k=hunter2", "");
+    for patch in [
+        r#"--type=json -p '[{"op":"add","path":"/data/b","value":"not base64"}]'"#,
+        r#"-p '{"stringData":{"k":"hunter2","port":1}}'"#,
+    ] {
+        let message = bench.run(json!({"kubectl": format!("patch secret s {patch}")})).error("CommandFailed");
+        assert!(
+            message.contains("(hidden)") && !message.contains("aHVudGVyMg") && !message.contains("hunter2"),
+            "{message}"
+        );
+    }
 }
 
 #[test]

@@ -19,11 +19,11 @@ fn what_is_not_supported_is_refused_by_name_before_any_request() {
         ("create cm a -o kyaml", "kyaml"),
         ("create cm a -o jsonpath={.a", "jsonpath"),
         ("delete --raw /api/v1/namespaces/x --dry-run=server", "--dry-run"),
+        ("delete cm a; echo b", "use `shell`"),
         ("delete cm a ''", "may not be empty"),
     ] {
         assert_contains(&bench.run(json!({"kubectl": command})).error("CommandFailed"), named);
     }
-    assert_contains(&bench.run(json!({"kubectl": "delete cm a; echo b"})).error("InvalidEvent"), "use `shell`");
     assert_eq!(front.take_requests(), [""; 0]);
 }
 

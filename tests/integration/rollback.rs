@@ -58,9 +58,9 @@ fn a_chain_of_changes_to_one_object_is_unwound() {
 fn a_later_change_by_someone_else_is_never_overwritten() {
     let bench = Bench::prepared();
     let script = r#"for name in a b; do kubectl patch cm $name -p '{"data":{"v":"2"}}'; done; kubectl create cm c
-                    other patch cm a -p '{"data":{"v":"theirs"}}'; other label cm b by=them; other patch cm c -p '{"data":{"v":"theirs"}}'"#;
+                    other patch cm a -p '{"data":{"v":"theirs"}}'; other label cm b by=them; other patch cm c -p '{"data":{"v":"theirs"}}'; kubectl label cm c x=y"#;
     let report = rolled_back(&bench, script);
-    assert_eq!(report["undone"], 1);
+    assert_eq!(report["undone"], 2);
     assert!(
         report["notUndone"].list().iter().all(|line| line.text().ends_with("someone else has since changed /data/v")),
         "{report}"
@@ -84,4 +84,35 @@ fn what_would_run_again_or_take_others_things_along_is_left_and_reported() {
         reasons,
         ["it still holds 1 objects", "a deleted Job is never recreated", "a deleted Pod is never recreated"]
     );
+}
+
+#[test]
+fn the_control_planes_own_edits_and_additions_to_a_list_are_no_obstacle() {
+    let bench = Bench::new();
+    bench.real("create deployment web --image=app --replicas=0", "");
+    let script = r#"kubectl set env deploy/web OURS=1; other set env deploy/web THEIRS=1
+        echo '{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: t, annotations: {kubernetes.io/service-account.name: default}}}' | kubectl create -f -
+        kubectl wait secret/t --for=jsonpath={.data.token}"#;
+    assert_eq!(rolled_back(&bench, script), json!({"undone": 2, "notUndone": []}));
+    assert_eq!(bench.real("get deploy,secret -o jsonpath={.items[*].kind}/{..env[*].name}", ""), "Deployment/THEIRS");
+}
+
+#[test]
+fn owners_and_field_managers_come_back_too() {
+    let bench = Bench::prepared();
+    let apply = |name: &str, value: &str| {
+        bench.real("apply --server-side --field-manager=argo -f -", &config_map(name, value).to_string())
+    };
+    apply("c", "1");
+    apply("d", "1");
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "uid": bench.real("get cm a -o jsonpath={.metadata.uid}", "")});
+    bench.real(&format!("patch cm b -p {}", json!({"metadata": {"ownerReferences": [owner]}})), "");
+    let script = r#"kubectl patch cm c -p '{"data":{"v":"2"}}'; kubectl delete cm d --cascade=foreground --wait=false; kubectl delete cm b a"#;
+    assert_eq!(rolled_back(&bench, script), json!({"undone": 4, "notUndone": []}));
+    assert_eq!(
+        bench.real("get cm b -o jsonpath={..ownerReferences[0].uid}", ""),
+        bench.real("get cm a -o jsonpath={.metadata.uid}", "")
+    );
+    apply("c", "3");
+    apply("d", "3");
 }

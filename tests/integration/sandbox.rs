@@ -69,7 +69,7 @@ fn json_passes_unchanged_and_nothing_else_carries_over() {
     for script in ["fn left() {} let behind = 1; input", "parse_json(input.to_json())"] {
         assert_eq!(function.invoke(&json!({"rhai": script, "input": input})).unwrap().result()["value"], input);
     }
-    for script in ["left()", "behind", "eval(`1`)"] {
+    for script in ["left()", "behind", "const FIXED = #{}; FIXED.set_label(`a`, `b`)", "eval(`1`)"] {
         function.invoke(&json!({"rhai": script})).unwrap().error("CommandFailed");
     }
 }

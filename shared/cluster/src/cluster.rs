@@ -118,12 +118,21 @@ impl Cluster {
             // The type itself is gone, so what was discovered is out of date.
             lock(&self.connection.known).forget();
         }
-        result
+        if target.is("", "secrets") { result.map_err(Error::without_quoted_objects) } else { result }
     }
 
     /// Sends a GET and hands over its body unread: a watch, a log, or a raw path.
     pub async fn stream(&self, request: Request) -> Result<Stream> {
         let effect = self.admit_stream(&request)?;
+        let target = Target::parse(&request.path)?;
+        if let Some(pretended) = self.pretence(|it| it.read(&request, &target)) {
+            let body = pretended?.body;
+            return Ok(Stream::new(if target.subresource.as_deref() == Some("log") {
+                Vec::new().into()
+            } else {
+                body.into()
+            }));
+        }
         let open = || async { Ok(Stream::new(self.attempt(&request).await?.into_body())) };
         self.with_retries(effect == Effect::None, open).await.result
     }

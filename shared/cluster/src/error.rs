@@ -92,6 +92,17 @@ impl Error {
         self.status().is_some_and(|status| status.reason == "Conflict")
     }
 
+    /// The server quotes a whole object when it cannot read a patch to it, which must not happen to a Secret.
+    pub(crate) fn without_quoted_objects(mut self) -> Self {
+        if let Self::Api(status) = &mut self {
+            status.message = hide_objects(&status.message);
+            for cause in status.details.get_mut("causes").and_then(Value::as_array_mut).into_iter().flatten() {
+                cause.set(&["message"], hide_objects(cause["message"].text()));
+            }
+        }
+        self
+    }
+
     /// Says what was being done, and keeps the kind of error.
     pub fn during(self, doing: &str) -> Self {
         match self {
@@ -118,6 +129,19 @@ impl From<&str> for Error {
     fn from(message: &str) -> Self {
         Self::Other(message.into())
     }
+}
+
+fn hide_objects(message: &str) -> String {
+    const START: &str = "Invalid value: \"";
+    let Some((before, rest)) = message.split_once(START) else { return message.into() };
+    let mut escaped = false;
+    let end = rest.find(|c| {
+        let closes = c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        closes
+    });
+    let (value, after) = rest.split_at(end.unwrap_or(rest.len()));
+    format!("{before}{START}{}{}", if value.contains(['{', '[']) { "(hidden)" } else { value }, hide_objects(after))
 }
 
 /// Turns "not found" into `None`.

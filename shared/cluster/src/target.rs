@@ -85,6 +85,7 @@ impl Target {
         // The server ignores the query of a DELETE that has a body.
         match request.method == Method::DELETE && !request.body.is_empty() {
             true => request.body_value()["dryRun"].list() == ["All"],
+            false if self.is_eviction() && request.body_value()["deleteOptions"]["dryRun"].list() == ["All"] => true,
             false => request.query_value("dryRun") == Some("All"),
         }
     }

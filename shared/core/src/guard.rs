@@ -12,7 +12,7 @@ pub struct Guard {
     pub read_only: bool,
     /// Write only in namespaces that match one of these globs, and nothing cluster-scoped.
     pub namespaces: Option<Vec<String>>,
-    /// The most objects to create, update and delete, together.
+    /// The most creates, updates and deletes, together.
     pub max_changes: Option<usize>,
     /// The most objects to delete.
     pub max_deletes: Option<usize>,

@@ -11,6 +11,7 @@ use kubefn_core::{ErrorType, Failure, duration, text};
 use kubefn_kubectl::{Channel, Host, OwnCluster, Reach, Session};
 use kubefn_script::Grant;
 use serde_json::Value;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
 use crate::clusters::Resolved;
@@ -19,14 +20,17 @@ use crate::streams::Streams;
 use crate::timing::{self, Budget};
 use crate::{Executor, Invocation, Origin};
 
-/// As GNU `timeout`, and as a shell after Ctrl-C.
+/// As GNU `timeout`.
 const TIMEOUT_EXIT_CODE: i32 = 124;
-const INTERRUPT_EXIT_CODE: i32 = 130;
 
 enum Code {
-    Kubectl(Vec<String>),
+    /// A line that cannot be split fails like any other wrong use of kubectl.
+    Kubectl(Result<Vec<String>, String>),
     Shell(String),
-    Rhai { name: String, source: String },
+    Rhai {
+        name: String,
+        source: String,
+    },
 }
 
 /// A command with everything read and checked that does not depend on the cluster.
@@ -57,7 +61,7 @@ impl<'a> Run<'a> {
             Script::File { file } => executor.module.script(file),
         };
         let code = command.program().and_then(|program| match program {
-            Program::Kubectl(arguments) => kubefn_kubectl::arguments(arguments).map(Code::Kubectl),
+            Program::Kubectl(arguments) => Ok(Code::Kubectl(kubefn_kubectl::arguments(arguments))),
             Program::Shell(script) => source(script).map(Code::Shell),
             Program::Rhai(script) => {
                 let name = if let Script::File { file } = script { file } else { "the script" };
@@ -91,7 +95,7 @@ impl<'a> Run<'a> {
     }
 
     pub async fn on(&self, cluster: Option<Resolved>) -> Result<RunResult, Failure> {
-        if cluster.is_none() && matches!(&self.code, Code::Kubectl(words) if kubefn_kubectl::needs_cluster(words)) {
+        if cluster.is_none() && matches!(&self.code, Code::Kubectl(Ok(words)) if kubefn_kubectl::needs_cluster(words)) {
             return Err(Failure::invalid(
                 "a `kubectl` command needs a `cluster` (at a terminal, --kubeconfig), unless the module has exactly one",
             ));
@@ -191,18 +195,21 @@ impl<'a> Run<'a> {
                 Ok((exit_code, value)) => (exit_code, value, None),
                 Err(failure) => (1, Value::Null, Some(failure)),
             },
-            Ok(()) = async { tokio::signal::ctrl_c().await }, if is_local => {
-                (INTERRUPT_EXIT_CODE, Value::Null, Some(ErrorType::CommandFailed.because("the command was interrupted")))
+            Ok(signal) = interruption(streams), if is_local => {
+                (128 + signal, Value::Null, Some(ErrorType::CommandFailed.because("the command was interrupted")))
             }
         }
     }
 
     async fn execute(&self, session: &Session, host: &dyn Host) -> Result<(i32, Value), Failure> {
         let (executor, input) = (self.executor, &self.command.input);
+        let failed = |why: &str| {
+            host.print(Channel::Stderr, format!("error: {why}\n").as_bytes());
+            (1, Value::Null)
+        };
         match &self.code {
-            Code::Kubectl(arguments) => {
-                Ok((kubefn_kubectl::run(arguments, host, session).await.exit_code, Value::Null))
-            }
+            Code::Kubectl(Err(why)) => Ok(failed(why)),
+            Code::Kubectl(Ok(words)) => Ok((kubefn_kubectl::run(words, host, session).await.exit_code, Value::Null)),
             Code::Shell(script) => {
                 let (files, env, stdin, bootstrap) =
                     (&self.files, &self.command.env, self.stdin.as_deref(), self.invocation.bootstrap.as_ref());
@@ -230,14 +237,19 @@ impl<'a> Run<'a> {
                     import,
                     grant,
                 };
-                Ok(executor.sandbox.run(job).await.map_or_else(
-                    |why| {
-                        host.print(Channel::Stderr, format!("error: {why}\n").as_bytes());
-                        (1, Value::Null)
-                    },
-                    |value| (0, value),
-                ))
+                Ok(executor.sandbox.run(job).await.map_or_else(|why| failed(&why), |value| (0, value)))
             }
         }
     }
+}
+
+/// At a terminal, the number of the signal that would have ended an ordinary program.
+async fn interruption(streams: &Streams<'_>) -> std::io::Result<i32> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let kind = tokio::select! {
+        _ = interrupt.recv() => SignalKind::interrupt(),
+        _ = terminate.recv() => SignalKind::terminate(),
+        () = streams.reader_gone.notified() => SignalKind::pipe(),
+    };
+    Ok(kind.as_raw_value())
 }

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use kubefn_core::MIB;
 use kubefn_kubectl::{Channel, FileReply, FileRequest, Host};
 use tokio::io::AsyncReadExt;
+use tokio::sync::Notify;
 
 use crate::Origin;
 use crate::files::Files;
@@ -24,13 +25,14 @@ pub struct Streams<'a> {
     stdout: RefCell<Vec<u8>>,
     stderr: RefCell<Vec<u8>>,
     truncated: Cell<bool>,
+    pub reader_gone: Notify,
 }
 
 impl<'a> Streams<'a> {
     /// Without `stdin`, this process's own is read.
     pub fn new(origin: Origin, stdin: Option<&'a [u8]>, env: &'a BTreeMap<String, String>, files: Files<'a>) -> Self {
-        let (stdout, stderr, truncated) = Default::default();
-        Self { origin, stdin: stdin.into(), env, files, stdout, stderr, truncated }
+        let (stdout, stderr, truncated, reader_gone) = Default::default();
+        Self { origin, stdin: stdin.into(), env, files, stdout, stderr, truncated, reader_gone }
     }
 
     /// Stdout, stderr, and whether either was cut.
@@ -48,9 +50,10 @@ impl<'a> Streams<'a> {
 impl Host for Streams<'_> {
     fn print(&self, channel: Channel, bytes: &[u8]) {
         match (self.origin, channel) {
-            // A reader that has gone is no reason to leave a run half done.
             (Origin::Terminal { live: true }, Channel::Stdout) => {
-                drop(io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()))
+                if io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).is_err() {
+                    self.reader_gone.notify_one();
+                }
             }
             (Origin::Terminal { live: true }, Channel::Stderr) => drop(io::stderr().write_all(bytes)),
             (_, Channel::Stdout) => {

@@ -83,9 +83,11 @@ pub fn arguments(given: &Arguments) -> Result<Vec<String>, String> {
 }
 
 /// `delete pod a; echo b` must not delete the pods `echo` and `b`.
+/// Within a word, as in `--from-literal=a=x|y`, these characters are only text.
 fn unquoted_operator(line: &str) -> Option<String> {
     let (mut quote, mut escaped, mut braces, mut previous) = (None, false, 0_u32, ' ');
-    for c in line.chars() {
+    for (at, c) in line.char_indices() {
+        let ends_word = line[at + c.len_utf8()..].chars().next().is_none_or(char::is_whitespace);
         match (c, quote) {
             _ if escaped => escaped = false,
             ('\\', None | Some('"')) => escaped = true,
@@ -94,10 +96,8 @@ fn unquoted_operator(line: &str) -> Option<String> {
             ('{', _) => braces += 1,
             ('}', _) => braces = braces.saturating_sub(1),
             ('\n', _) => return Some("a second line".into()),
-            ('|' | ';' | '`', _) if braces == 0 => return Some(format!("`{c}`")),
-            ('&' | '<' | '>', _) if braces == 0 && matches!(previous, ' ' | '&' | '2') => {
-                return Some(format!("`{c}`"));
-            }
+            ('|' | ';' | '&', _) if braces == 0 && (ends_word || previous == ' ') => return Some(format!("`{c}`")),
+            ('<' | '>', _) if braces == 0 && previous == ' ' => return Some(format!("`{c}`")),
             _ => {}
         }
         previous = c;
@@ -109,7 +109,7 @@ fn unquoted_operator(line: &str) -> Option<String> {
 fn a_command_line_is_split_but_never_run_by_a_shell() {
     let split = |line: &str| arguments(&Arguments::Line(line.into()));
     assert_eq!(split("kubectl get \\\r\n cm -l 'a in (b)' -o jsonpath={.a[?(@.b>2)]}\n").unwrap().len(), 6);
-    assert_eq!(split("get --raw /a?b=1&c=$HOME").unwrap()[2], "/a?b=1&c=$HOME");
+    assert_eq!(split("get --raw /a?b=1&c=$HOME;`d`|e").unwrap()[2], "/a?b=1&c=$HOME;`d`|e");
     for line in [
         "get cm | grep a",
         "delete cm a; echo b",

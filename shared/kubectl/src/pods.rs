@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use kubefn_cluster::Result;
-use kubefn_cluster::ops::{TIMED_OUT, within, workload};
+use kubefn_cluster::ops::{TIMED_OUT, wait, within, workload};
 use kubefn_core::object::{Fields, condition, is_terminating};
 use serde_json::Value;
 
@@ -13,7 +13,8 @@ use crate::select::Item;
 
 const POLL: Duration = Duration::from_millis(250);
 
-/// The pod itself, or a workload's pods with the healthiest and oldest first. Waits for there to be one.
+/// The pod itself, or a workload's pods with the healthiest and oldest first. Waits for there to be one,
+/// unless a dry run means that none will come.
 pub async fn pods_of(call: &Call<'_>, item: Item, default_timeout: Duration) -> Result<Vec<Item>> {
     if item.at.resource().is("", "Pod") {
         return Ok(vec![item]);
@@ -22,6 +23,10 @@ pub async fn pods_of(call: &Call<'_>, item: Item, default_timeout: Duration) -> 
         loop {
             let pods = workload::selected(&item.at, &item.object, "v1", "Pod").await?;
             if !pods.is_empty() {
+                return Ok(pods);
+            }
+            if call.session.gate.has_pretended() {
+                call.err(wait::skipped_note(format!("a pod of {}", item.at)));
                 return Ok(pods);
             }
             tokio::time::sleep(POLL).await;

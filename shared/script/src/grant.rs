@@ -26,7 +26,11 @@ impl Grant<'_> {
 
     pub(crate) async fn collection(&self, kind: &str, namespace: Option<&str>) -> Result<Collection, Thrown> {
         let cluster = self.cluster()?;
-        Ok(cluster.collection(cluster.resource(kind).await?, Some(self.namespace(namespace))))
+        let resource = cluster.resource(kind).await?;
+        if resource.namespaced && namespace == Some("") {
+            return Err(Thrown::invalid("the option `namespace` is () or empty"));
+        }
+        Ok(cluster.collection(resource, Some(self.namespace(namespace))))
     }
 
     /// Where a manifest belongs. Sets or clears its namespace to match.
@@ -63,9 +67,17 @@ impl Arguments {
         json::typed(value).map_err(|why| Thrown::invalid(format!("the argument `{name}`: {why}")))
     }
 
-    /// The last argument, which may be left out.
+    /// The last argument, which may be left out. An option that a script failed to find must not widen its call.
     pub fn options<T: DeserializeOwned>(&mut self, index: usize) -> Result<T, Thrown> {
         self.0.resize(index + 1, json!({}));
+        for (name, value) in self.0[index].as_object_mut().into_iter().flatten().filter(|(_, value)| value.is_null()) {
+            // A cluster-scoped object's namespace is (), and is refused later only for a type that needs one.
+            *value = if name == "namespace" {
+                "".into()
+            } else {
+                return Err(Thrown::invalid(format!("the option `{name}` is ()")));
+            };
+        }
         self.take(index, "options")
     }
 }

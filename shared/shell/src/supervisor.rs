@@ -1,6 +1,7 @@
 //! The process between kubefn and bash. It adopts the script's orphans, and ends them when bash ends.
 
 use std::os::unix::process::{CommandExt, parent_id};
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -19,13 +20,11 @@ pub fn main(arguments: Vec<String>) -> Exit {
     let family = || Family::of(std::process::id(), &std::env::var(SOCKET_VARIABLE).unwrap_or_default());
     let _ = setsid();
     let adopts = set_child_subreaper(Some(getpid())).is_ok();
+    // The command may have set a PATH without bash.
+    let bash = Some("/bin/bash").filter(|path| Path::new(path).exists()).unwrap_or("bash");
     // In a group of its own, so that the script's `kill 0` spares us.
-    let bash = Command::new("bash")
-        .arg(script)
-        .process_group(0)
-        .spawn()
-        .map_err(|error| (127, format!("bash: {error}")))?
-        .id();
+    let bash =
+        Command::new(bash).arg(script).process_group(0).spawn().map_err(|error| (127, format!("bash: {error}")))?.id();
     let parent = parent_id();
     std::thread::spawn(move || {
         while parent_id() == parent {

@@ -73,7 +73,7 @@ impl Cluster {
     /// The type that kubectl would take this name for.
     pub async fn resource(&self, name: &str) -> Result<Arc<Resource>> {
         let known = || resource::find(&lock(&self.connection.known).current().catalog, name, true);
-        let pretended = || resource::find(&self.gate.pretended_resources(), name, true);
+        let pretended = || self.pretence(|it| resource::find(&it.resources, name, true));
         if let Some(found) = resource::find(&BUILTIN, name, false).or_else(known).or_else(pretended) {
             return Ok(found);
         }
@@ -114,7 +114,7 @@ impl Cluster {
             let mut known = lock(&self.connection.known);
             among(&known.current().catalog).or_else(|| among(&known.singles))
         };
-        if let Some(found) = among(&BUILTIN).or_else(known).or_else(|| among(&self.gate.pretended_resources())) {
+        if let Some(found) = among(&BUILTIN).or_else(known).or_else(|| self.pretence(|it| among(&it.resources))) {
             return Ok(Some(found));
         }
         self.patiently(|| async {

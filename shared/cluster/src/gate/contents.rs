@@ -1,6 +1,7 @@
 //! What goes with a Namespace or a CRD when it is deleted.
 
 use futures::future::try_join_all;
+use http::Method;
 use kubefn_core::object::{Fields, is_terminating};
 use serde_json::Value;
 
@@ -33,7 +34,16 @@ impl Cluster {
         };
         let counts = collections.iter().map(|collection| async move {
             let items = optional(Box::pin(collection.list_metadata()).await)?.unwrap_or_default();
-            Ok(items.iter().filter(|item| was_put_there(&collection.resource, item)).count())
+            let is_pretended_gone = |item: &Value| {
+                collection
+                    .member(item)
+                    .request(Method::GET)
+                    .is_ok_and(|it| self.pretence(|pretence| pretence.is_deleted(&it.path)))
+            };
+            Ok(items
+                .iter()
+                .filter(|item| was_put_there(&collection.resource, item) && !is_pretended_gone(item))
+                .count())
         });
         try_join_all(counts).await.map(|counts: Vec<usize>| counts.into_iter().sum())
     }

@@ -1,6 +1,6 @@
 //! Whether a write changed an object, from the object before and after.
 
-use kubefn_core::object::{Fields, LAST_APPLIED, is_secret};
+use kubefn_core::object::{Fields, LAST_APPLIED, is_secret, is_terminating};
 use kubefn_core::outcome::Change;
 use kubefn_core::patch::differences;
 use serde_json::{Value, json};
@@ -25,7 +25,8 @@ pub fn written_part(object: &Value, subresource: Option<&str>, wrote_status: boo
 
 pub fn changed(before: &Value, after: &Value, subresource: Option<&str>, wrote_status: bool, dry_run: bool) -> bool {
     let same_version = before.resource_version() == after.resource_version();
-    if same_version && !dry_run {
+    // The reply to the removal of a last finalizer has the old version, since nothing is stored any more.
+    if same_version && !dry_run && !is_terminating(before) {
         return false;
     }
     if written_part(before, subresource, wrote_status) != written_part(after, subresource, wrote_status) {

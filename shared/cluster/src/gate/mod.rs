@@ -1,11 +1,13 @@
 //! The gate: one run's record of what it changed, and the rules on what it may.
 //!
-//! `write` is the way of every write; `pretend` and `rollback` are the two things built on the record.
+//! `write` is the way of every write; `dry_run` and `rollback` are the two things built on the record.
 
+mod authorship;
 mod contents;
+mod dry_run;
 mod judge;
 mod ledger;
-mod pretend;
+mod pretence;
 mod read;
 mod rollback;
 mod subject;
@@ -19,9 +21,9 @@ use kubefn_core::lock;
 use kubefn_core::outcome::Change;
 
 use crate::target::Target;
-use crate::{Connection, Error, Resource, Result};
+use crate::{Connection, Error, Result};
 use ledger::Ledger;
-use pretend::Pretence;
+use pretence::Pretence;
 use read::Sightings;
 
 #[derive(Debug, Clone, Default)]
@@ -53,7 +55,8 @@ pub struct Gate {
 struct State {
     ledger: Ledger,
     sightings: Sightings,
-    pretence: Pretence,
+    /// By connection.
+    pretences: HashMap<u64, Pretence>,
     refusal: Option<String>,
     turns: u64,
     /// For each connection in use, how its last request failed to get in, if it did.
@@ -138,10 +141,6 @@ impl Gate {
         let mut state = self.state();
         state.turns += 1;
         state.turns
-    }
-
-    pub(crate) fn pretended_resources(&self) -> Vec<Arc<Resource>> {
-        self.state().pretence.resources.clone()
     }
 
     pub(crate) fn admit_opaque(&self, target: &Target, path: &str) -> Result<()> {

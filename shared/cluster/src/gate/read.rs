@@ -53,12 +53,10 @@ impl Cluster {
         if self.gate.policy.dry_run && !is_get {
             return self.rehearse(request, target).await.result.map(|(response, _)| response);
         }
-        if self.gate.policy.dry_run
-            && let Some(pretended) = self.gate.state().pretence.read(self.connection.id, target)
-        {
-            return pretended;
-        }
-        let result = self.deliver(request, true).await.result;
+        let result = match self.gate.policy.dry_run {
+            true => Box::pin(self.read_as_pretended(request, target)).await,
+            false => self.deliver(request, true).await.result,
+        };
         if is_get && target.name.is_some() && request.accept == JSON && request.query.is_empty() {
             let sighting = match &result {
                 Ok(response) => Some(Some(response.body.clone())),

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Gate;
+use super::authorship::{changed_by_another, owners};
 use super::judge::written_part;
 use super::ledger::Trail;
 use crate::error::optional;
@@ -19,9 +20,11 @@ use crate::{Error, Request, Result};
 /// These would run again, or come back without what they held.
 const NEVER_RECREATED: [&str; 6] =
     ["Pod", "Job", "PersistentVolume", "PersistentVolumeClaim", "Namespace", "CustomResourceDefinition"];
-/// What the control plane fills in by itself on a new object.
-const FILLED_IN: [&str; 5] =
-    ["/metadata/finalizers", "/spec/finalizers", "/spec/nodeName", "/spec/volumeName", "/secrets"];
+/// The Deployment controller counts this up after each of our changes.
+const REVISION: [&str; 3] = ["metadata", "annotations", "deployment.kubernetes.io/revision"];
+const ACCOUNT_UID: [&str; 3] = ["metadata", "annotations", "kubernetes.io/service-account.uid"];
+/// How long a deleted object's finalizers get, before we give up on bringing it back.
+const FINALIZER_PATIENCE: Duration = Duration::from_secs(5);
 const CONFLICT_ATTEMPTS: usize = 5;
 /// Lets a write that was cut off land or fail before it is looked at.
 const SETTLING: Duration = Duration::from_millis(200);
@@ -34,7 +37,12 @@ impl Gate {
         if trails.iter().any(|(change, _)| change.uncertain) {
             sleep(SETTLING).await;
         }
-        let mut undoing = Undoing { own: own_objects(&trails), successors: HashMap::new() };
+        let deleted = trails
+            .iter()
+            .filter(|(change, _)| change.action == Action::Delete)
+            .filter_map(|(_, trail)| trail.before.as_ref());
+        let successors = deleted.map(|object| (object.uid().to_owned(), None)).collect();
+        let mut undoing = Undoing { own: own_objects(&trails), successors };
         let mut report = Rollback::default();
         for (change, trail) in trails.iter().rev() {
             let in_time = if Instant::now() < deadline {
@@ -51,27 +59,32 @@ impl Gate {
     }
 }
 
-/// The objects that the run created, by UID, each as the run last left it.
-fn own_objects(trails: &[(Change, Trail)]) -> HashMap<String, Value> {
-    let mut own = HashMap::new();
+/// The objects that the run created, by UID: each as the run last left it, or the field that someone changed between our writes.
+fn own_objects(trails: &[(Change, Trail)]) -> HashMap<String, Result<Value, String>> {
+    let mut own: HashMap<String, Result<Value, String>> = HashMap::new();
     for (change, trail) in trails {
         let Some(after) = &trail.after else { continue };
-        match (change.action, own.get_mut(after.uid())) {
-            (Action::Create, _) => drop(own.insert(after.uid().to_owned(), after.clone())),
-            (Action::Update, Some(last)) if after.kind() == "Scale" => {
-                last.set(&["spec", "replicas"], after["spec"]["replicas"].int())
+        let state = match (change.action, own.get(after.uid()), &trail.before) {
+            (Action::Create, ..) => Ok(after.clone()),
+            (Action::Update, Some(Ok(last)), _) if after.kind() == "Scale" => {
+                let mut scaled = last.clone();
+                scaled.set(&["spec", "replicas"], after["spec"]["replicas"].int());
+                Ok(scaled)
             }
-            (Action::Update, Some(last)) => last.clone_from(after),
-            _ => {}
-        }
+            (Action::Update, Some(Ok(last)), Some(before)) => {
+                changed_by_another(last, before).map_or_else(|| Ok(after.clone()), Err)
+            }
+            _ => continue,
+        };
+        own.insert(after.uid().into(), state);
     }
     own
 }
 
 struct Undoing {
-    own: HashMap<String, Value>,
-    /// The UID of each object that we brought back, by its old one.
-    successors: HashMap<String, String>,
+    own: HashMap<String, Result<Value, String>>,
+    /// For the UID of each object that the run deleted, its new one once it is back.
+    successors: HashMap<String, Option<String>>,
 }
 
 impl Undoing {
@@ -97,15 +110,8 @@ impl Undoing {
         if now.uid() != created.uid() || is_terminating(&now) {
             return Ok(());
         }
-        let [left, found] =
-            [self.own.get(now.uid()).unwrap_or(created), &now].map(|object| written_part(object, None, false));
-        let is_system = |path: &String| {
-            FILLED_IN.contains(&path.as_str())
-                || (path.starts_with("/metadata/annotations") && path.contains(".kubernetes.io~1"))
-        };
-        if let Some(path) =
-            patch::differences(&left, &found).iter().map(patch::Difference::pointer).find(|path| !is_system(path))
-        {
+        let left = self.own.get(now.uid()).map_or(Ok(created), Result::as_ref).map_err(|path| changed_since(path))?;
+        if let Some(path) = changed_by_another(left, &now) {
             return Err(changed_since(&path));
         }
         if let others @ 1.. = trail.cluster.count_contents(&trail.target, &change.name).await? {
@@ -118,8 +124,12 @@ impl Undoing {
     async fn restore(&self, change: &Change, trail: &Trail, before: &Value) -> Result<()> {
         let subresource = trail.target.subresource.as_deref();
         let path = trail.target.object_path(&change.name, subresource);
-        let part = |object: &Value| written_part(object, subresource, trail.wrote_status);
-        let uid = self.successors.get(before.uid()).map_or(before.uid(), String::as_str);
+        let part = |object: &Value| {
+            let mut part = written_part(object, subresource, trail.wrote_status);
+            part.remove(&REVISION);
+            part
+        };
+        let uid = self.successors.get(before.uid()).and_then(Option::as_deref).unwrap_or(before.uid());
         for _ in 0..CONFLICT_ATTEMPTS {
             let now = current(trail, &path).await?.filter(|now| now.uid() == uid).ok_or("it has since been deleted")?;
             let restored = match &trail.after {
@@ -130,13 +140,18 @@ impl Undoing {
                 None => return Err("no reply showed what this run changed".into()),
             };
             let mut undo = patch::merge_patch(&part(&now), &restored);
+            if undo["metadata"].get("annotations").is_some_and(Value::is_null) {
+                // Removing them all would take the revision too.
+                undo.set(&REVISION[..2], patch::merge_patch(part(&now).at(&REVISION[..2]), &json!({})));
+            }
             undo.set(&["metadata", "resourceVersion"], now.resource_version());
-            let request = Request {
-                content_type: PatchType::Merge.content_type(),
-                ..Request::new(Method::PATCH, &path).json(&undo)
-            };
-            match send(trail, request).await {
+            let is_ours_alone = trail
+                .after
+                .as_ref()
+                .is_some_and(|after| subresource.is_none() && changed_by_another(after, &now).is_none());
+            match send(trail, merge_request(&path, &undo)).await {
                 Err(error) if error.is_conflict() => {}
+                Ok(restored) if is_ours_alone => return restore_owners(trail, &path, before, restored).await,
                 result => return result.map(drop),
             }
         }
@@ -144,24 +159,69 @@ impl Undoing {
     }
 
     async fn recreate(&mut self, change: &Change, trail: &Trail, before: &Value) -> Result<()> {
-        match current(trail, &trail.target.object_path(&change.name, None)).await? {
-            Some(now) if is_terminating(&now) => return Err("it is still being deleted".into()),
-            Some(now) if now.uid() == before.uid() => return Ok(()),
-            _ if NEVER_RECREATED.contains(&change.kind.as_str()) => {
-                return Err(format!("a deleted {} is never recreated", change.kind).into());
+        let path = trail.target.object_path(&change.name, None);
+        let obstacle = match () {
+            () if NEVER_RECREATED.contains(&change.kind.as_str()) => {
+                Some(format!("a deleted {} is never recreated", change.kind))
             }
-            _ if controller(before).is_some() => return Err("its controller owns it".into()),
-            _ if is_terminating(before) => return Err("it was already being deleted".into()),
-            Some(_) => return Err("another object has taken its name".into()),
-            None => {}
+            () if controller(before).is_some() => Some("its controller owns it".into()),
+            () => is_terminating(before).then(|| "it was already being deleted".into()),
+        };
+        let patience = Instant::now() + FINALIZER_PATIENCE;
+        loop {
+            match (current(trail, &path).await?, &obstacle) {
+                // The deletion was in doubt, and did not land.
+                (Some(now), _) if now.uid() == before.uid() && !is_terminating(&now) => return Ok(()),
+                (_, Some(obstacle)) => return Err(obstacle.as_str().into()),
+                (None, None) => break,
+                (Some(now), None) if !is_terminating(&now) => return Err("another object has taken its name".into()),
+                (Some(_), None) if Instant::now() > patience => return Err("it is still being deleted".into()),
+                (Some(_), None) => sleep(SETTLING).await,
+            }
         }
         let mut object = written_part(before, None, false);
         object.set(&["apiVersion"], change.api_version.as_str());
         object.set(&["kind"], change.kind.as_str());
+        self.follow_owners(&mut object)?;
         let created = send(trail, Request::new(Method::POST, trail.target.collection_path()).json(&object)).await?;
-        self.successors.insert(before.uid().into(), created.uid().into());
+        self.successors.insert(before.uid().into(), Some(created.uid().into()));
+        restore_owners(trail, &path, before, created).await
+    }
+
+    /// An object that names the old UID of its owner would be deleted again at once.
+    fn follow_owners(&self, object: &mut Value) -> Result<()> {
+        let follow = |uid: &Value| match self.successors.get(uid.text()) {
+            Some(successor) => successor.as_deref().map(Value::from).ok_or("the run deleted its owner first"),
+            None => Ok(uid.clone()),
+        };
+        for owner in object.pointer_mut("/metadata/ownerReferences").and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            owner.set(&["uid"], follow(&owner["uid"])?);
+        }
+        if object.at(&ACCOUNT_UID).is_string() {
+            object.set(&ACCOUNT_UID, follow(object.at(&ACCOUNT_UID))?);
+        }
         Ok(())
     }
+}
+
+/// Our undoing made us the manager of the restored fields, and their real manager's next apply would conflict with that.
+async fn restore_owners(trail: &Trail, path: &str, before: &Value, mut now: Value) -> Result<()> {
+    for _ in 0..CONFLICT_ATTEMPTS {
+        let of_status = now["metadata"]["managedFields"].list().iter().filter(|entry| entry["subresource"] == "status");
+        let entries: Vec<&Value> = owners(before).chain(of_status).collect();
+        let patch = json!({"metadata": {"managedFields": entries, "resourceVersion": now.resource_version()}});
+        match send(trail, merge_request(path, &patch)).await {
+            Err(error) if error.is_conflict() => now = send(trail, Request::get(path)).await?,
+            // The object itself is back, whatever became of this.
+            _ => break,
+        }
+    }
+    Ok(())
+}
+
+fn merge_request(path: &str, patch: &Value) -> Request {
+    Request { content_type: PatchType::Merge.content_type(), ..Request::new(Method::PATCH, path).json(patch) }
 }
 
 fn changed_since(path: &str) -> Error {

@@ -26,6 +26,12 @@ pub struct Subject {
     pub weight: usize,
 }
 
+impl Subject {
+    pub fn before(&self) -> Option<&Value> {
+        if let Prior::Present(before) = &self.prior { Some(before) } else { None }
+    }
+}
+
 impl Cluster {
     /// The change as far as the request alone tells it.
     pub(super) async fn intent(&self, request: &Request, target: &Target) -> Change {

@@ -162,7 +162,7 @@ impl Cluster {
         let trail = || Trail {
             cluster: self.clone(),
             target: target.clone(),
-            before: if let Prior::Present(before) = &subject.prior { Some(before.clone()) } else { None },
+            before: subject.before().cloned(),
             after: after.filter(|_| change.action != Action::Delete).cloned(),
             wrote_status: writes_status(request, target),
         };
@@ -173,11 +173,10 @@ impl Cluster {
     /// Brings up to date what later requests of this run go by.
     fn take_note(&self, subject: &Subject, target: &Target, settled: Option<&Entry>, after: Option<&Value>) {
         let change = settled.map_or(&subject.change, |entry| &entry.change);
-        let mut state = self.gate.state();
-        state.sightings.forget(self.connection.id, &target.object_path(&change.name, None));
+        self.gate.state().sightings.forget(self.connection.id, &target.object_path(&change.name, None));
         match (settled, after) {
             (Some(_), Some(after)) if self.gate.policy.dry_run => {
-                state.pretence.record(self.connection.id, target, change, after)
+                self.pretence(|it| it.record(target, change, subject.before(), after))
             }
             (Some(_), _) if target.is_definition() => lock(&self.connection.known).note_definition_written(),
             _ => {}

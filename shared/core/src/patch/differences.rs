@@ -92,6 +92,9 @@ fn revert_at(
                 (0..old.len()).map(|index| within(index.to_string(), old.get(index), new.get(index), live.get(index)));
             Ok(Some(items.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect()))
         }
+        _ if let Some(items) = revert_set(before, after, now) => {
+            Ok((before.is_some() || !items.is_empty()).then(|| items.into()))
+        }
         _ if are_maps(&[before, after, now]) => {
             let mut map: Object = now.and_then(Value::as_object).cloned().unwrap_or_default();
             for key in keys(before, after) {
@@ -104,6 +107,21 @@ fn revert_at(
         }
         _ => Err(pointer(path)),
     }
+}
+
+/// For a list of objects, such as taints or variables, that someone else has added to: takes out what we added and
+/// puts back what we took. `None` if any of those items has been touched.
+fn revert_set(before: Option<&Value>, after: Option<&Value>, now: Option<&Value>) -> Option<Vec<Value>> {
+    let [before, after, now] = [before, after, now].map(|list| match list {
+        None => Some(&[][..]),
+        Some(list) => list.as_array().map(Vec::as_slice).filter(|items| items.iter().all(Value::is_object)),
+    });
+    let (before, after, now) = (before?, after?, now?);
+    let theirs: Vec<&Value> = now.iter().filter(|item| !after.contains(item)).collect();
+    let is_namesake = |a: &Value, b: &Value| ["name", "key"].iter().any(|key| !a[key].is_null() && a[key] == b[key]);
+    let untouched = after.iter().all(|item| now.contains(item))
+        && !theirs.iter().any(|new| before.iter().any(|old| is_namesake(old, new)));
+    (untouched && !theirs.is_empty()).then(|| before.iter().chain(theirs).cloned().collect())
 }
 
 /// A missing map counts as an empty one.

@@ -41,7 +41,8 @@ async fn run(call: &Call<'_>) -> Result<()> {
             command,
         ),
     };
-    let pod = pods_of(call, item, POD_TIMEOUT).await?.swap_remove(0);
+    let pod = pods_of(call, item, POD_TIMEOUT).await?.into_iter().next();
+    let pod = pod.ok_or_else(|| call.session.gate.refuse("dryRun refused exec, which cannot be dry-run".into()))?;
     let with_stdin = call.flags.on("stdin");
     if with_stdin && call.flags.on("tty") && !call.flags.on("quiet") {
         call.err("Unable to use a TTY - input is not a terminal or the right kind of file\n");
@@ -56,7 +57,11 @@ async fn run(call: &Call<'_>) -> Result<()> {
         }
         Ok(())
     };
-    let code = converse(call, feed, output, |bytes| Ok(call.out(bytes))).await?;
+    let print = |bytes: &[u8]| {
+        call.out(bytes);
+        Ok(())
+    };
+    let code = converse(call, feed, output, print).await?;
     if code != 0 {
         call.err(format!("command terminated with exit code {code}\n"));
     }

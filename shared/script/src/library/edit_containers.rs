@@ -11,7 +11,7 @@ pub const FUNCTION: Function = Function {
         r#"{"containers": [{"image": "a:1"}]}"#,
     )],
     body: Body::Pure(|module, name| {
-        module.set_native_fn(name, edit_containers);
+        in_place(name).set_into_module(module, edit_containers);
     }),
 };
 

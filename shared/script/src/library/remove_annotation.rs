@@ -9,7 +9,7 @@ pub const FUNCTION: Function = Function {
         r#"{"annotations": {}}"#,
     )],
     body: Body::Pure(|module, name| {
-        module.set_native_fn(name, remove_annotation);
+        in_place(name).set_into_module(module, remove_annotation);
     }),
 };
 

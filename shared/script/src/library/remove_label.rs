@@ -9,7 +9,7 @@ pub const FUNCTION: Function = Function {
         r#"{"labels": {}}"#,
     )],
     body: Body::Pure(|module, name| {
-        module.set_native_fn(name, remove_label);
+        in_place(name).set_into_module(module, remove_label);
     }),
 };
 

@@ -9,7 +9,7 @@ pub const FUNCTION: Function = Function {
         r#"{"metadata": {"annotations": {"team": "shop"}}}"#,
     )],
     body: Body::Pure(|module, name| {
-        module.set_native_fn(name, set_annotation);
+        in_place(name).set_into_module(module, set_annotation);
     }),
 };
 

@@ -6,7 +6,7 @@ pub const FUNCTION: Function = Function {
     about: "Sets what lies at a path, in place, making the maps that are missing.",
     examples: &[(r#"let object = #{}; object.set_path("spec.replicas", 2); object"#, r#"{"spec": {"replicas": 2}}"#)],
     body: Body::Pure(|module, name| {
-        module.set_native_fn(name, set_path);
+        in_place(name).set_into_module(module, set_path);
     }),
 };
 

@@ -17,6 +17,11 @@ pub use crate::worker::values;
 
 pub type Fallible<T> = Result<T, Box<rhai::EvalAltResult>>;
 
+/// For a function that changes its first argument, which therefore must not be a constant.
+pub fn in_place(name: &str) -> rhai::FuncRegistration {
+    rhai::FuncRegistration::new(name).with_purity(false)
+}
+
 /// Gives an error the place of its call, which rhai leaves out for a function in a namespace.
 pub fn placed<T>(call: &NativeCallContext, result: Fallible<T>) -> Fallible<T> {
     result.map_err(|mut error| {

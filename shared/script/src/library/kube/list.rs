@@ -20,14 +20,8 @@ struct Options {
     namespace: Option<String>,
     #[serde(default)]
     all_namespaces: bool,
-    /// Present but `()` is refused: a selector that a script failed to find must not mean "all".
-    #[serde(default, deserialize_with = "present")]
     labels: Option<Value>,
     fields: Option<String>,
-}
-
-fn present<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(value).map(Some)
 }
 
 async fn list(grant: &Grant<'_>, mut arguments: Arguments) -> Result<Reply, Thrown> {
