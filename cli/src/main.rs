@@ -55,9 +55,12 @@ enum Action {
 }
 
 fn main() -> ExitCode {
-    if let Some(exit_code) = kubefn_executor::act_as_tool() {
-        return exit_code;
-    }
+    kubefn_executor::act_as_tool().unwrap_or_else(cli)
+}
+
+/// Kept out of `main`, whose stack frame every start of a tool would otherwise have to map.
+#[inline(never)]
+fn cli() -> ExitCode {
     let action = Cli::parse().action;
     let result = kubefn_functions::runtime().map_err(|error| Failure::invalid(error.to_string())).and_then(|runtime| {
         let result = runtime.block_on(perform(action));

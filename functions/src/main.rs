@@ -9,9 +9,12 @@ use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
 use serde_json::value::RawValue;
 
 fn main() -> ExitCode {
-    if let Some(exit_code) = kubefn_executor::act_as_tool() {
-        return exit_code;
-    }
+    kubefn_executor::act_as_tool().unwrap_or_else(lambda)
+}
+
+/// Kept out of `main`, whose stack frame every start of a tool would otherwise have to map.
+#[inline(never)]
+fn lambda() -> ExitCode {
     if std::env::var_os("AWS_LAMBDA_RUNTIME_API").is_none() {
         eprintln!("kubefn-lambda is started by AWS Lambda. To run an event here, use `kubefn invoke`.");
         return ExitCode::from(2);

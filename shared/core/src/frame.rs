@@ -58,10 +58,14 @@ impl Decoder {
             if let Some(frame) = self.pop()? {
                 return Ok(frame);
             }
-            let mut part = [0; READ_BYTES / 4];
-            match source.read(&mut part)? {
-                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                count => self.space().extend(&part[..count]),
+            // Starts small and grows with the frame, because each new page that a short-lived shim touches is a fault.
+            let buffer = self.space();
+            let filled = buffer.len();
+            buffer.resize(filled + filled.clamp(1024, READ_BYTES), 0);
+            let count = source.read(&mut buffer[filled..])?;
+            buffer.truncate(filled + count);
+            if count == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
     }
