@@ -5,17 +5,18 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::{Group, MAX_STEPS, Part, Step};
+use super::{Group, MAX_STEPS, MAX_VALUES, Part, Step};
 use crate::json;
 
 pub struct Evaluation {
     allow_missing_keys: bool,
     steps_left: usize,
+    selected: usize,
 }
 
 impl Evaluation {
     pub fn new(allow_missing_keys: bool) -> Self {
-        Self { allow_missing_keys, steps_left: MAX_STEPS }
+        Self { allow_missing_keys, steps_left: MAX_STEPS, selected: 0 }
     }
 
     pub fn groups<'a>(&mut self, parts: &'a [Part], root: &'a Value) -> Result<Vec<Group<'a>>, String> {
@@ -33,7 +34,13 @@ impl Evaluation {
     ) -> Result<(), String> {
         for part in parts {
             match part {
-                Part::Select(steps) => groups.push(self.walk(steps, vec![current.clone()])?),
+                Part::Select(steps) => {
+                    let mut group = self.walk(steps, vec![current.clone()])?;
+                    group.shrink_to_fit();
+                    self.selected += group.len().max(1);
+                    check_size(self.selected)?;
+                    groups.push(group);
+                }
                 Part::Range(steps, body) => {
                     for item in self.walk(steps, vec![current.clone()])? {
                         self.collect(body, &item, groups)?;
@@ -46,7 +53,7 @@ impl Evaluation {
 
     fn spend(&mut self, steps: usize) -> Result<(), String> {
         self.steps_left =
-            self.steps_left.checked_sub(steps).ok_or(format!("the template visits over {MAX_STEPS} values"))?;
+            self.steps_left.checked_sub(steps).ok_or_else(|| format!("the template visits over {MAX_STEPS} values"))?;
         Ok(())
     }
 
@@ -64,6 +71,7 @@ impl Evaluation {
             Step::Union(choices) => {
                 for choice in choices {
                     found.extend(self.walk(choice, values.clone())?);
+                    check_size(found.len())?;
                 }
             }
             _ => {
@@ -75,6 +83,7 @@ impl Evaluation {
                         Cow::Owned(_) => true,
                     };
                     self.spend(1 + found.len() - before)?;
+                    check_size(found.len())?;
                     if !go_on {
                         break;
                     }
@@ -140,6 +149,10 @@ impl Evaluation {
             _ => Err("can only compare one element at a time".into()),
         }
     }
+}
+
+fn check_size(values: usize) -> Result<(), String> {
+    if values > MAX_VALUES { Err(format!("the template selects over {MAX_VALUES} values")) } else { Ok(()) }
 }
 
 fn children(value: &Value) -> Vec<&Value> {

@@ -13,6 +13,8 @@ use crate::json;
 const MAX_NESTING: usize = 16;
 /// How many values one evaluation may visit.
 const MAX_STEPS: usize = 20_000_000;
+/// How many it may hold at once, which is what bounds its memory.
+const MAX_VALUES: usize = 1_000_000;
 const MAX_OUTPUT_BYTES: usize = 64 * crate::MIB;
 
 #[derive(Debug, Clone)]
@@ -108,6 +110,7 @@ mod tests {
         for template in ["{.ports[2]}", "{.ports", "{end}", "{.ports[?(@.port=='80')]}", "{.ports[::0]}", "{x}"] {
             assert!(render(template).is_err(), "{template}");
         }
+        assert!(render(&(r#"{range "abcdefgh".*}"#.repeat(8) + "x")).unwrap_err().contains("selects over"));
         assert!(render(&"{range @}".repeat(1000)).unwrap_err().contains("nested"));
     }
 }
