@@ -59,3 +59,8 @@ kind: Node
 metadata: {name: $N, labels: {pool: $NS}}
 EOF
 }
+try() { echo "> $*"; k "$@"; echo "rc=$?"; } # a command, its stdout and its exit code
+say() { try "$@" 2>&1; } # and its stderr too
+steady() { # without what differs between two runs
+  sed -E 's/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/UID/g; s/20[0-9-]{8}T[0-9:]{8}Z/TIME/g; s/(resourceVersion"?: ?)"[0-9]+"/\1N/g; s/ [0-9]+s( +|$)/ AGE /'
+}
