@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
 
 use flate2::Compression;
 use flate2::bufread::{GzEncoder, MultiGzDecoder};
@@ -10,8 +11,11 @@ use super::options::Takes::Nothing;
 use super::options::{self, Parsed};
 use super::{Exit, io_failure};
 
+const FAILED: i32 = 1;
+const WARNED: i32 = 2;
+
 pub fn main(arguments: Vec<String>) -> Exit {
-    // `-n` and `-q` hold as they are: no name or time is stored, and there are no warnings.
+    // `-n` holds as it is: no name or time is stored.
     let letters = [
         ('c', "stdout"),
         ('d', "decompress"),
@@ -32,33 +36,56 @@ pub fn main(arguments: Vec<String>) -> Exit {
     if parsed.operands.is_empty() {
         parsed.operands.push("-".into());
     }
+    let mut exit_code = 0;
     for path in &parsed.operands {
-        convert_file(&parsed, path)
-            .map_err(|error| io_failure(io::Error::new(error.kind(), format!("{path}: {error}"))))?;
+        let (code, why) = match convert_file(&parsed, &found(&parsed, path)) {
+            Ok(None) => continue,
+            Ok(Some(skipped)) => skipped,
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Err(io_failure(error)),
+            Err(error) => (FAILED, error.to_string()),
+        };
+        if code == FAILED || !parsed.has('q') {
+            eprintln!("gzip: {path}: {why}");
+        }
+        exit_code = if exit_code == FAILED || code == 0 { exit_code } else { code };
     }
-    Ok(0)
+    Ok(exit_code)
 }
 
-fn convert_file(parsed: &Parsed, path: &str) -> io::Result<()> {
+/// `gunzip a` means `a.gz` if there is no `a`.
+fn found(parsed: &Parsed, path: &str) -> String {
+    let is_implied = parsed.has('d') && path != "-" && !Path::new(path).exists();
+    format!("{path}{}", if is_implied { ".gz" } else { "" })
+}
+
+/// Gives an exit code and a reason if the file was left alone.
+fn convert_file(parsed: &Parsed, path: &str) -> io::Result<Option<(i32, String)>> {
+    if path != "-" && Path::new(path).is_dir() {
+        return Ok(Some((WARNED, "is a directory -- ignored".into())));
+    }
     let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     if parsed.has('t') {
-        return convert(parsed, source, &mut io::sink());
+        return convert(parsed, source, &mut io::sink()).map(|()| None);
     }
     if parsed.has('c') || path == "-" {
-        return convert(parsed, source, &mut io::stdout().lock());
+        return convert(parsed, source, &mut io::stdout().lock()).map(|()| None);
     }
     let converted = match (parsed.has('d'), path.strip_suffix(".gz"), path.strip_suffix(".tgz")) {
+        (false, Some(_), _) if !parsed.has('f') => return Ok(Some((0, "already has .gz suffix -- unchanged".into()))),
         (false, ..) => format!("{path}.gz"),
         (true, Some(stem), _) => stem.into(),
         (true, _, Some(stem)) => format!("{stem}.tar"),
-        _ => return Err(io::Error::other("unknown suffix")),
+        _ => return Ok(Some((WARNED, "unknown suffix -- ignored".into()))),
     };
+    if !parsed.has('f') && Path::new(&converted).exists() {
+        return Ok(Some((WARNED, format!("{converted} already exists; not overwritten"))));
+    }
     let mut sink = if parsed.has('f') { File::create(&converted) } else { File::create_new(&converted) }?;
     sink.set_permissions(fs::metadata(path)?.permissions())?;
     // The original goes only once its copy is whole.
     match convert(parsed, source, &mut sink) {
-        Ok(()) if parsed.has('k') => Ok(()),
-        Ok(()) => fs::remove_file(path),
+        Ok(()) if parsed.has('k') => Ok(None),
+        Ok(()) => fs::remove_file(path).map(|()| None),
         Err(error) => fs::remove_file(converted).and(Err(error)),
     }
 }

@@ -12,7 +12,7 @@ use super::options::{self, Known};
 use super::{Exit, io_failure};
 
 const MAX_COMMAND_BYTES: usize = 128 * 1024;
-const OPTIONS: [Known; 14] = [
+const OPTIONS: [Known; 15] = [
     ('0', "null", Nothing),
     ('a', "arg-file", Value),
     ('d', "delimiter", Value),
@@ -27,6 +27,7 @@ const OPTIONS: [Known; 14] = [
     ('r', "no-run-if-empty", Nothing),
     ('s', "max-chars", Value),
     ('t', "verbose", Nothing),
+    ('x', "exit", Nothing),
 ];
 
 type Failure = (i32, String);
@@ -90,7 +91,7 @@ pub fn main(arguments: Vec<String>) -> Exit {
     }
     reader.whole_lines = matches!(batching, Batching::Replace(_));
     let room = max_bytes.saturating_sub(runner.command.iter().map(|word| word.len() + 1).sum());
-    let fed = feed(&mut reader, &mut runner, &batching, end_mark.as_deref(), room);
+    let fed = feed(&mut reader, &mut runner, &batching, end_mark.as_deref(), room, parsed.has('x'));
     if fed.is_ok() && !runner.has_run && !parsed.has('r') && !reader.whole_lines {
         runner.append(Vec::new())?;
     }
@@ -99,13 +100,25 @@ pub fn main(arguments: Vec<String>) -> Exit {
 }
 
 fn delimiter(text: &str) -> Result<u8, Failure> {
-    match text.as_bytes() {
-        [byte] => Ok(*byte),
-        br"\n" => Ok(b'\n'),
-        br"\t" => Ok(b'\t'),
-        br"\0" => Ok(0),
-        _ => Err((1, format!("the delimiter {text:?} is neither one character nor \\n, \\t or \\0"))),
-    }
+    let byte = match text.as_bytes() {
+        [byte] => Some(*byte),
+        br"\n" => Some(b'\n'),
+        br"\r" => Some(b'\r'),
+        br"\t" => Some(b'\t'),
+        br"\\" => Some(b'\\'),
+        [b'\\', b'x', ..] => u8::from_str_radix(&text[2..], 16).ok(),
+        [b'\\', ..] => u8::from_str_radix(&text[1..], 8).ok(),
+        _ => None,
+    };
+    byte.ok_or((1, format!("the delimiter {text:?} is neither one character nor an escape")))
+}
+
+/// For `-t`, as a shell would need it.
+fn quoted(word: &OsString) -> String {
+    let word = word.to_string_lossy();
+    let is_plain =
+        !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "!\"$&'()*;<=>?[\\^`|".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 fn feed(
@@ -114,6 +127,7 @@ fn feed(
     batching: &Batching,
     end_mark: Option<&str>,
     room: usize,
+    must_fit: bool,
 ) -> Result<(), Failure> {
     let (mut batch, mut bytes, mut lines) = (Vec::new(), 0, 0);
     while let Some((item, ends_line)) =
@@ -131,6 +145,9 @@ fn feed(
             continue;
         }
         if bytes + item.len() >= room {
+            if must_fit && !matches!(batching, Batching::Items(usize::MAX)) {
+                return Err((1, "argument list too long".into()));
+            }
             runner.append(std::mem::take(&mut batch))?;
             (bytes, lines) = (0, 0);
         }
@@ -189,7 +206,7 @@ impl Runner {
     fn start(&mut self, words: Vec<OsString>) -> Result<(), Failure> {
         self.wait_until_running(self.most - 1)?;
         if self.verbose {
-            eprintln!("{}", words.join(" ".as_ref()).display());
+            eprintln!("{}", words.iter().map(quoted).collect::<Vec<_>>().join(" "));
         }
         let failed = |error: io::Error| {
             (if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }, format!("{}: {error}", self.command[0]))

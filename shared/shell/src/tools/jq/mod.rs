@@ -19,7 +19,7 @@ use value::{Style, Val};
 type Failure = (i32, String);
 type Inputs = Box<dyn Iterator<Item = Result<Val, String>>>;
 
-const SWITCHES: [(char, &str); 14] = [
+const SWITCHES: [(char, &str); 15] = [
     ('a', "ascii-output"),
     ('c', "compact-output"),
     ('e', "exit-status"),
@@ -35,11 +35,24 @@ const SWITCHES: [(char, &str); 14] = [
     ('\t', "tab"),
     ('\0', "raw-output0"),
     ('\n', "unbuffered"),
+    ('\r', "stream"),
 ];
 
 thread_local! {
     /// Shared by the main loop and by `input`.
     static INPUTS: RefCell<Inputs> = RefCell::new(Box::new(std::iter::empty()));
+    /// The file being read, for `input_filename`.
+    static FILE_NAME: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// Notes its name as it is read.
+struct NamedFile(String, Cursor<String>);
+
+impl Read for NamedFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        FILE_NAME.set(Some(self.0.clone()));
+        self.1.read(buffer)
+    }
 }
 
 #[derive(Default)]
@@ -68,6 +81,29 @@ fn read_file(path: &str) -> Result<String, Failure> {
 fn values_in(source: impl Read + 'static) -> Inputs {
     let values = serde_json::Deserializer::from_reader(source).into_iter::<serde_json::Value>();
     Box::new(values.map(|value| value.map(Val::from).map_err(|error| error.to_string())))
+}
+
+/// `--stream`, though each value is read whole first.
+fn events_in(source: impl Read + 'static) -> Inputs {
+    Box::new(values_in(source).flat_map(|value| match value {
+        Ok(value) => events(&value, &[]).into_iter().map(Ok).collect(),
+        Err(why) => vec![Err(why)],
+    }))
+}
+
+/// `[path, leaf]` for each leaf, and `[path of the last child]` where a container ends.
+fn events(value: &Val, path: &[Val]) -> Vec<Val> {
+    let children: Vec<(Val, &Val)> = match value {
+        Val::Arr(items) => items.iter().enumerate().map(|(index, item)| (index.into(), item)).collect(),
+        Val::Obj(map) => map.iter().map(|(key, item)| (Val::Str(key.clone()), item)).collect(),
+        _ => Vec::new(),
+    };
+    let below = |key: &Val| [path, std::slice::from_ref(key)].concat();
+    let last = match children.last() {
+        Some((key, _)) => Val::from_iter([Val::from_iter(below(key))]),
+        None => Val::from_iter([Val::from_iter(path.to_vec()), value.clone()]),
+    };
+    children.iter().flat_map(|(key, child)| events(child, &below(key))).chain([last]).collect()
 }
 
 impl Invocation {
@@ -134,11 +170,12 @@ impl Invocation {
             source = if path == "-" {
                 Box::new(source.chain(io::stdin()))
             } else {
-                Box::new(source.chain(Cursor::new(read_file(path)?)))
+                Box::new(source.chain(NamedFile(path.into(), Cursor::new(read_file(path)?))))
             };
         }
         let mut source = BufReader::with_capacity(64 * 1024, source);
         let (raw, slurp) = (self.has('R'), self.has('s'));
+        let values = if self.has('\r') { events_in } else { values_in };
         let text = |bytes: io::Result<Vec<u8>>| {
             bytes
                 .map(|bytes| Val::from(String::from_utf8_lossy(&bytes).into_owned()))
@@ -152,8 +189,8 @@ impl Invocation {
             match (raw, slurp) {
                 (true, true) => Box::new([text(kubefn_kubectl::read_limited(source))].into_iter()),
                 (true, false) => Box::new(source.split(b'\n').map(text)),
-                (false, true) => Box::new([values_in(source).collect()].into_iter()),
-                (false, false) => values_in(source),
+                (false, true) => Box::new([values(source).collect()].into_iter()),
+                (false, false) => values(source),
             }
         };
         Ok(Box::new(std::iter::once_with(open).flatten()))
@@ -211,12 +248,9 @@ pub fn main(arguments: Vec<String>) -> Exit {
     let compiler =
         Compiler::default().with_funs(natives::functions()).with_global_vars(names.iter().map(String::as_str));
     let filter = compiler.compile(modules).map_err(|errors| {
-        let undefined: Vec<_> = errors
-            .iter()
-            .flat_map(|(_, errors)| errors)
-            .map(|(name, kind)| format!("{} {name}", kind.as_str()))
-            .collect();
-        (3, format!("error: not defined: {}", undefined.join(", ")))
+        let undefined: Vec<_> =
+            errors.iter().flat_map(|(_, errors)| errors).map(|(name, _)| format!("{name} is not defined")).collect();
+        (3, format!("error: {}", undefined.join(", ")))
     })?;
 
     INPUTS.set(invocation.inputs()?);
@@ -227,7 +261,9 @@ pub fn main(arguments: Vec<String>) -> Exit {
     let mut stdout = BufWriter::new(io::stdout().lock());
     let (mut failed, mut last) = (false, None);
     for input in inputs {
-        let input = input.map_err(|why| usage(format!("parse error: {why}")))?;
+        let input = input.map_err(|why| (5, format!("parse error: {why}")))?;
+        // As in jq, only an error on the last input shows in the exit code.
+        failed = false;
         for output in filter.id.run((Ctx::<natives::Data>::new(&filter.lut, Vars::new(values.clone())), input)) {
             match output.map_err(|exception| exception.get_err()) {
                 Ok(value) => {

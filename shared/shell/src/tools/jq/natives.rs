@@ -11,8 +11,8 @@ use jaq_core::{Error, RunPtr, ValR};
 use kubefn_core::recent::Recent;
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::INPUTS;
 use super::value::Val;
+use super::{FILE_NAME, INPUTS};
 
 pub type Data = JustLut<Val>;
 
@@ -25,38 +25,40 @@ pub fn definitions() -> impl Iterator<Item = Def<&'static str>> {
 }
 
 pub fn functions() -> impl Iterator<Item = Fun<Data>> {
-    let own: [Filter<RunPtr<Data>>; 14] =
-        [
-            ("type", v(0), |cv| box_once(Ok(Val::Str(cv.1.type_name().into())))),
-            ("nan", v(0), |_| box_once(Ok(Val::Float(f64::NAN)))),
-            ("infinite", v(0), |_| box_once(Ok(Val::Float(f64::INFINITY)))),
-            ("isnan", v(0), |cv| box_once(Ok(cv.1.number().is_some_and(f64::is_nan).into()))),
-            ("tojson", v(0), |cv| box_once(Ok(cv.1.to_string().into()))),
-            ("fromjson", v(0), |cv| {
-                bome(text(&cv.1).and_then(|text| {
+    let own: [Filter<RunPtr<Data>>; 15] = [
+        ("type", v(0), |cv| box_once(Ok(Val::Str(cv.1.type_name().into())))),
+        ("nan", v(0), |_| box_once(Ok(Val::Float(f64::NAN)))),
+        ("infinite", v(0), |_| box_once(Ok(Val::Float(f64::INFINITY)))),
+        ("isnan", v(0), |cv| box_once(Ok(cv.1.number().is_some_and(f64::is_nan).into()))),
+        ("tojson", v(0), |cv| box_once(Ok(cv.1.to_string().into()))),
+        ("fromjson", v(0), |cv| {
+            bome(
+                text(&cv.1).and_then(|text| {
                     Val::parse(text).map_err(|why| Error::str(format!("{why} (while parsing '{text}')")))
-                }))
-            }),
-            ("parse_number", v(0), |cv| bome(text(&cv.1).and_then(parse_number))),
-            ("length", v(0), |cv| bome(length(&cv.1))),
-            ("has", v(1), |cv| unary(cv, |value, key| has(&value, &key))),
-            ("contains", v(1), |cv| unary(cv, |whole, part| contains(&whole, &part).map(Val::from))),
-            ("decode_base64_loosely", v(0), |cv| bome(text(&cv.1).and_then(decode_base64))),
-            ("match_all", v(2), |mut cv| {
-                let (flags, pattern) = (cv.0.pop_var(), cv.0.pop_var());
-                bome(match_all(&cv.1, &pattern, &flags))
-            }),
-            ("inputs", v(0), |_| {
-                Box::new(
-                    std::iter::from_fn(|| INPUTS.with_borrow_mut(Iterator::next))
-                        .map(|input| Ok(input.map_err(|why: String| Error::str(why))?)),
-                )
-            }),
-            ("write_stderr", v(0), |cv| {
-                eprint!("{}", cv.1.to_text());
-                Box::new(std::iter::empty())
-            }),
-        ];
+                }),
+            )
+        }),
+        ("parse_number", v(0), |cv| bome(text(&cv.1).and_then(parse_number))),
+        ("length", v(0), |cv| bome(length(&cv.1))),
+        ("has", v(1), |cv| unary(cv, |value, key| has(&value, &key))),
+        ("contains", v(1), |cv| unary(cv, |whole, part| contains(&whole, &part).map(Val::from))),
+        ("decode_base64_loosely", v(0), |cv| bome(text(&cv.1).and_then(decode_base64))),
+        ("match_all", v(2), |mut cv| {
+            let (flags, pattern) = (cv.0.pop_var(), cv.0.pop_var());
+            bome(match_all(&cv.1, &pattern, &flags))
+        }),
+        ("inputs", v(0), |_| {
+            Box::new(
+                std::iter::from_fn(|| INPUTS.with_borrow_mut(Iterator::next))
+                    .map(|input| Ok(input.map_err(|why: String| Error::str(why))?)),
+            )
+        }),
+        ("input_filename", v(0), |_| box_once(Ok(FILE_NAME.with_borrow(Clone::clone).map_or(Val::Null, Val::from)))),
+        ("write_stderr", v(0), |cv| {
+            eprint!("{}", cv.1.to_text());
+            Box::new(std::iter::empty())
+        }),
+    ];
     jaq_core::funs().chain(jaq_std::funs()).chain(own.into_iter().map(run::<Data>))
 }
 
@@ -130,7 +132,7 @@ fn compiled(pattern: &str, flags: &str) -> Result<Rc<Regex>, Error<Val>> {
         if let Some((_, regex)) = compiled.find(|(known, _)| *known == key) {
             return Ok(regex.clone());
         }
-        let mut builder = RegexBuilder::new(pattern);
+        let mut builder = RegexBuilder::new(&with_literals_escaped(pattern));
         builder
             .case_insensitive(flags.contains('i'))
             .ignore_whitespace(flags.contains('x'))
@@ -139,6 +141,27 @@ fn compiled(pattern: &str, flags: &str) -> Result<Rc<Regex>, Error<Val>> {
         compiled.insert((key, regex.clone()));
         Ok(regex)
     })
+}
+
+/// jq's engine takes as plain text what ours would refuse: a `{` that starts no count, and the `-` in `[\w-.]`.
+fn with_literals_escaped(pattern: &str) -> String {
+    let mut out = String::new();
+    let mut characters = pattern.chars();
+    while let Some(c) = characters.next() {
+        let rest = characters.as_str();
+        let is_count = || {
+            let inside = rest.split_once('}').map_or("", |(inside, _)| inside);
+            inside.starts_with(|c: char| c.is_ascii_digit()) && inside.chars().all(|c| c.is_ascii_digit() || c == ',')
+        };
+        let follows = |escapes: &[&str]| escapes.iter().any(|escape| out.ends_with(escape));
+        match c {
+            '\\' => out.extend([c].into_iter().chain(characters.next())),
+            '{' if !is_count() && !follows(&[r"\p", r"\P", r"\x"]) => out.push_str(r"\{"),
+            '-' if follows(&[r"\w", r"\d", r"\s"]) => out.push_str(r"\-"),
+            _ => out.push(c),
+        }
+    }
+    out
 }
 
 /// The matches as jq's `match` gives them. Offsets count characters.

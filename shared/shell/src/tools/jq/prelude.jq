@@ -1,7 +1,6 @@
 # jq's built-in filters, where jaq lacks them or means something else by them.
 
 def input: first(inputs, error("No more inputs"));
-def input_filename: null;
 def stderr: (write_stderr, .);
 def debug: (("[\"DEBUG:\",\(tojson)]\n" | write_stderr), .);
 def debug(message): ((message | debug | empty), .);
@@ -35,8 +34,10 @@ def indices($part):
 def index($part): indices($part)[0];
 def rindex($part): indices($part)[-1];
 
-# Last first, so that one deletion does not move the next.
-def delpaths($paths): reduce ($paths | unique | reverse[]) as $path (.; if $path == [] then null else getpath($path) |= empty end);
+# Last first, so that one deletion does not move the next. A missing parent is not made on the way.
+def delpaths($paths):
+  reduce ($paths | unique | reverse[]) as $path (.;
+    if $path == [] then null elif getpath($path[:-1]) == null then . else getpath($path) |= empty end);
 def del(places): delpaths([path(places)]);
 def leaf_paths: paths(scalars);
 def pick(places): . as $whole | reduce path(places) as $path (null; setpath($path; $whole | getpath($path)));
@@ -52,6 +53,23 @@ def tostream:
     then keys_unsorted as $keys | ($keys[] as $key | .[$key] | emit($at + [$key])), [$at + [$keys[-1]]]
     else [$at, .] end;
   emit([]);
+def fromstream(events):
+  foreach events as $event ({};
+    if .whole then {} end
+    | if $event | length == 2 then .value |= setpath($event[0]; $event[1]) | .whole = ($event[0] == [])
+      else .whole = ($event[0] | length == 1) end;
+    select(.whole).value);
+def truncate_stream(events): . as $depth | null | events | select(.[0] | length > $depth) | .[0] |= .[$depth:];
+def bsearch($wanted): ([.[] | select(. < $wanted)] | length) as $at | if $at < length and .[$at] == $wanted then $at else -1 - $at end;
+
+# jaq's parser knows neither a zone's name nor `Z` for an offset.
+def parse_time($format): strptime($format);
+def strptime($format):
+  if $format | endswith("%Z") then sub(" *[A-Za-z]*$"; "") | parse_time($format[:-2] | rtrimstr(" "))
+  elif $format | endswith("%z") then sub("Z$"; "+0000") | parse_time($format)
+  else parse_time($format) end;
+def todate: strftime("%Y-%m-%dT%H:%M:%SZ");
+def todateiso8601: todate;
 
 def named_groups: reduce (.captures[] | select(.name != null)) as $group ({}; .[$group.name] = $group.string);
 def match($pattern; $flags): match_all($pattern; $flags)[];

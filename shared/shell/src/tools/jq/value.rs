@@ -14,6 +14,11 @@ use serde_json::Value;
 /// jq's own bound on an index that would lengthen an array.
 const MAX_INDEX: usize = 1 << 24;
 
+thread_local! {
+    /// An update met `.[]?` on what cannot be iterated, so the keys on the way there must not be made.
+    static PASSED_OVER: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
 #[derive(Debug, Clone, Default)]
 pub enum Val {
     #[default]
@@ -69,7 +74,10 @@ impl Val {
 
     /// `string ("abc")`, for a message.
     pub fn described(&self) -> String {
-        format!("{} ({})", self.type_name(), kubefn_core::text::head(&self.to_string(), 30))
+        match self.to_string() {
+            long if long.len() > 14 => format!("{} ({}...)", self.type_name(), kubefn_core::text::head(&long, 11)),
+            short => format!("{} ({short})", self.type_name()),
+        }
     }
 
     pub fn write(&self, out: &mut String, style: &Style, depth: usize) {
@@ -215,7 +223,10 @@ impl jaq_core::ValT for Val {
                     .filter_map(|(key, item)| Some(f(item).next()?.map(|item| (key, item))));
                 Ok(Self::Obj(Rc::new(entries.collect::<Result<_, _>>()?)))
             }
-            other => opt.fail(other, |other| Exn::from(other.cannot_iterate())),
+            other => {
+                PASSED_OVER.set(true);
+                opt.fail(other, |other| Exn::from(other.cannot_iterate()))
+            }
         }
     }
 
@@ -236,7 +247,9 @@ impl jaq_core::ValT for Val {
             }
             (Self::Obj(mut map), Self::Str(key), _) => {
                 let entries = Rc::make_mut(&mut map);
+                PASSED_OVER.set(false);
                 match f(entries.get_mut(key).map(std::mem::take).unwrap_or_default()).next().transpose()? {
+                    Some(Self::Null) if PASSED_OVER.get() && !entries.contains_key(key) => None,
                     Some(item) => entries.insert(key.clone(), item),
                     None => entries.shift_remove(key),
                 };
