@@ -103,6 +103,11 @@ impl<'a> Call<'a> {
         !self.errors.borrow().is_empty()
     }
 
+    /// The errors noted so far, for a verb that words them as one.
+    pub fn take_errors(&self) -> Vec<Error> {
+        self.errors.take()
+    }
+
     pub fn exit_with(&self, code: i32) {
         self.exit_code.set(Some(code));
     }
@@ -125,7 +130,11 @@ impl<'a> Call<'a> {
 
     pub fn request_timeout(&self) -> Result<Option<Duration>> {
         let parse = |text: &str| text.parse().map_or_else(|_| duration::parse(text), duration::from_seconds);
-        Ok(self.flags.text("request-timeout").map(parse).transpose()?.filter(|timeout| !timeout.is_zero()))
+        let timeout = self.flags.text("request-timeout").map(parse).transpose().map_err(|_| {
+            "Invalid timeout value. Timeout must be a single integer in seconds, or an integer followed by a \
+             corresponding time unit (e.g. 1s | 2m | 3h)"
+        })?;
+        Ok(timeout.filter(|timeout| !timeout.is_zero()))
     }
 
     async fn place(&self) -> Result<&Place> {

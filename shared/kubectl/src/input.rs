@@ -36,7 +36,8 @@ pub async fn manifests(call: &Call<'_>) -> Result<Vec<Manifest>> {
                     call.report(format!("unable to decode {source:?}: {why}").into())
                 }
                 Err(manifest::Error::Invalid(why)) => {
-                    call.report(format!("error validating {source:?}: error validating data: {why}").into());
+                    let advice = "if you choose to ignore these errors, turn validation off with --validate=false";
+                    call.report(format!("error validating {source:?}: error validating data: {why}; {advice}").into());
                     break;
                 }
             }

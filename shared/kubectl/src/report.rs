@@ -1,6 +1,6 @@
 //! Errors in kubectl's words, which scripts match.
 
-use kubefn_cluster::{Error, Status};
+use kubefn_cluster::{Error, Resource, Status};
 use kubefn_core::object::Fields;
 
 pub fn sentence(error: &Error, alone: bool) -> String {
@@ -15,6 +15,11 @@ pub fn sentence(error: &Error, alone: bool) -> String {
         _ if alone => format!("error: {error}"),
         _ => error.to_string(),
     }
+}
+
+/// `apps/v1, Resource=deployments`
+pub fn resource_in_full(resource: &Resource) -> String {
+    format!("{}/{}, Resource={}", resource.group(), resource.version(), resource.plural)
 }
 
 fn invalid(status: &Status) -> String {

@@ -20,6 +20,8 @@ pub struct Selection {
     pub queries: Vec<Query>,
     /// The words can only mean one object, so it is printed bare and not in a List.
     pub single: bool,
+    /// The file that each query came from, if they came from files.
+    pub sources: Vec<String>,
 }
 
 pub struct Item {
@@ -36,7 +38,7 @@ pub async fn select(call: &Call<'_>, words: &[String], bare_type_means_all: bool
     };
     let filtered = filter.labels.is_some() || filter.fields.is_some();
     if flags.on("all") && filtered {
-        return Err("cannot set --all and a selector at the same time".into());
+        return Err("cannot set --all and --selector at the same time".into());
     }
     if input::is_given(call) {
         return from_files(call, words).await;
@@ -64,7 +66,7 @@ pub async fn select(call: &Call<'_>, words: &[String], bare_type_means_all: bool
             }
         }
     }
-    Ok(Selection { single: queries.len() == 1 && !names.is_empty(), queries })
+    Ok(Selection { single: queries.len() == 1 && !names.is_empty(), queries, sources: Vec::new() })
 }
 
 /// `cm,secret a b` gives two types and two names; `cm/a secret/b` gives a name for each type.
@@ -100,12 +102,15 @@ async fn from_files(call: &Call<'_>, words: &[String]) -> Result<Selection> {
         );
     }
     call.flags.refuse(&["field-selector"], "with -f")?;
-    let mut queries = Vec::new();
+    let (mut queries, mut sources) = (Vec::new(), Vec::new());
     for mut manifest in input::manifests(call).await? {
-        queries.extend(call.or_report(manifest.locate(call).await).map(Query::Named));
+        if let Some(at) = call.or_report(manifest.locate(call).await) {
+            queries.push(Query::Named(at));
+            sources.push(manifest.source);
+        }
     }
     let one_file = matches!(call.flags.all("filename")[..], [path] if path != "-" && !kubefn_cluster::is_url(path));
-    Ok(Selection { single: one_file && !call.flags.on("recursive") && queries.len() == 1, queries })
+    Ok(Selection { single: one_file && !call.flags.on("recursive") && queries.len() == 1, queries, sources })
 }
 
 impl Query {
@@ -180,5 +185,6 @@ pub fn split_changes<'a>(words: &'a [String], what: &str) -> Result<(&'a [String
 /// `deployment.apps/web`, from the object alone.
 pub fn reference(object: &Value) -> String {
     let group = kubefn_core::object::split_api_version(object.api_version()).0;
-    format!("{}{}{group}/{}", object.kind().to_lowercase(), if group.is_empty() { "" } else { "." }, object.name())
+    let name = if object.name().is_empty() { "<unknown>" } else { object.name() };
+    format!("{}{}{group}/{name}", object.kind().to_lowercase(), if group.is_empty() { "" } else { "." })
 }

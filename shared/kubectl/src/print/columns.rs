@@ -5,7 +5,7 @@ use kubefn_core::json;
 use kubefn_core::jsonpath::JsonPath;
 use serde_json::Value;
 
-use super::grid::Grid;
+use super::grid::{Grid, harmless};
 use crate::call::Call;
 
 pub struct Columns {
@@ -53,11 +53,15 @@ impl Columns {
             _ => return Ok(None),
         };
         let mut grid = Grid::default();
-        if !call.flags.on("no-headers") {
+        // kubectl heeds --no-headers only for columns given inline.
+        if !call.flags.on("no-headers") || format.ends_with("file") {
             grid.row(columns.iter().map(|(header, _)| header));
         }
         Ok(Some(Self {
-            paths: columns.iter().map(|(_, path)| JsonPath::parse_relaxed(path)).collect::<Result<_, _>>()?,
+            paths: columns
+                .iter()
+                .map(|(_, path)| if path.is_empty() { JsonPath::parse("") } else { JsonPath::parse_relaxed(path) })
+                .collect::<Result<_, _>>()?,
             grid,
         }))
     }
@@ -67,7 +71,8 @@ impl Columns {
             let values: Vec<_> = path.find(object)?.concat().iter().map(|value| json::go_display(value)).collect();
             Ok(if values.is_empty() { "<none>".into() } else { values.join(",") })
         };
-        self.grid.row(self.paths.iter().map(cell).collect::<Result<Vec<String>, String>>()?);
+        let cells: Vec<String> = self.paths.iter().map(cell).collect::<Result<_, String>>()?;
+        self.grid.lines(&harmless(&cells.join("\t")));
         Ok(())
     }
 }

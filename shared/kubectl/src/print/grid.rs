@@ -5,7 +5,7 @@ pub struct Grid {
     min_width: usize,
     padding: usize,
     widths: Vec<usize>,
-    /// Cells end with a tab, which `clean` has taken out of their text.
+    /// All but the last cell of a row end with a tab.
     rows: String,
 }
 
@@ -21,20 +21,26 @@ impl Grid {
     }
 
     pub fn row<T: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = T>) {
-        for (column, cell) in cells.into_iter().enumerate() {
-            let cell = clean(cell.as_ref());
-            if column == self.widths.len() {
-                self.widths.push(self.min_width);
+        let cells: Vec<String> = cells.into_iter().map(|cell| clean(cell.as_ref())).collect();
+        self.lines(&cells.join("\t"));
+    }
+
+    /// Text as it is: a tab ends a cell, and a newline a row.
+    pub fn lines(&mut self, text: &str) {
+        for (padded, _) in text.split('\n').filter_map(|row| row.rsplit_once('\t')) {
+            for (column, cell) in padded.split('\t').enumerate() {
+                if column == self.widths.len() {
+                    self.widths.push(self.min_width);
+                }
+                self.widths[column] = self.widths[column].max(cell.chars().count() + self.padding);
             }
-            self.widths[column] = self.widths[column].max(cell.chars().count() + self.padding);
-            self.rows.extend([if column > 0 { "\t" } else { "" }, &cell]);
         }
-        self.rows.push('\n');
+        self.rows.extend([text, "\n"]);
     }
 
     pub fn take(&mut self) -> String {
         let mut out = String::new();
-        for row in std::mem::take(&mut self.rows).lines() {
+        for row in std::mem::take(&mut self.rows).split_terminator('\n') {
             let (padded, last) = row.rsplit_once('\t').map_or((None, row), |(padded, last)| (Some(padded), last));
             for (cell, width) in padded.into_iter().flat_map(|padded| padded.split('\t')).zip(&self.widths) {
                 out.push_str(cell);
@@ -49,7 +55,12 @@ impl Grid {
 /// One line, and nothing that a terminal would obey.
 fn clean(cell: &str) -> String {
     let (line, more) = cell.split_once(['\n', '\r', '\u{C}']).map_or((cell, ""), |(line, _)| (line, "..."));
-    line.replace('\u{1B}', "^[").replace('\t', " ") + more
+    harmless(line).replace('\t', " ") + more
+}
+
+/// Without what a terminal would obey.
+pub fn harmless(text: &str) -> String {
+    text.replace('\u{1B}', "^[").replace('\r', "\\r")
 }
 
 #[test]

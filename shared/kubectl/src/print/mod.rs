@@ -28,6 +28,7 @@ enum Format {
     Yaml,
     JsonPath {
         path: JsonPath,
+        source: String,
         as_json: bool,
     },
     Template(Template),
@@ -56,7 +57,12 @@ impl<'a> Printer<'a> {
                 .or(inline)
                 .filter(|text| !text.is_empty())
                 .ok_or("template format specified but no template given")?;
-            if name.ends_with("file") { call.read_text(text).await } else { Ok(text.into()) }
+            match name.ends_with("file") {
+                true => {
+                    call.read_text(text).await.map_err(|why| format!("error reading --template {text}, {why}").into())
+                }
+                false => Ok(text.into()),
+            }
         };
         let allow_missing_keys = call.flags.switch("allow-missing-template-keys").unwrap_or(true);
         let format = match (name.to_lowercase().as_str(), inline) {
@@ -69,7 +75,7 @@ impl<'a> Printer<'a> {
                 let mut path =
                     JsonPath::parse(&source).map_err(|why| format!("error parsing jsonpath {source}, {why}"))?;
                 path.allow_missing_keys = allow_missing_keys;
-                Format::JsonPath { path, as_json: name.ends_with("as-json") }
+                Format::JsonPath { path, source, as_json: name.ends_with("as-json") }
             }
             ("go-template" | "go-template-file" | "template" | "templatefile", _) if allow_missing_keys => {
                 Format::Template(Template::parse(&source().await?)?)
@@ -116,12 +122,18 @@ impl<'a> Printer<'a> {
             Format::Name => format!("{}\n", reference(&object)),
             Format::Json => json::pretty(&object, self.keys),
             Format::Yaml => format!("{}{}", if follows_another { "---\n" } else { "" }, yaml::to_string(&object)),
-            Format::JsonPath { path, as_json } => {
+            Format::JsonPath { path, source, as_json } => {
                 let as_lists = || {
                     Ok(path.find(&object)?.into_iter().map(|group| json::pretty(&json!(group), Keys::Sorted)).collect())
                 };
                 let text: Result<String, String> = if *as_json { as_lists() } else { path.render(&object) };
-                text.map_err(|why| format!("error executing jsonpath: {why}"))?
+                // kubectl goes on to dump the object, which may be a Secret.
+                text.map_err(|why| {
+                    format!(
+                        "error executing jsonpath {source:?}: Error executing template: {why}. Printing more information \
+                         for debugging the template:\n\ttemplate was:\n\t\t{source}"
+                    )
+                })?
             }
             Format::Template(template) => template.render(object)?,
         });

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use kubefn_core::jsonpath::JsonPath;
+use kubefn_core::object::Fields;
 use kubefn_core::quantity::Quantity;
 use serde_json::Value;
 
@@ -10,18 +11,25 @@ use serde_json::Value;
 enum Key {
     Missing,
     Number(f64),
-    Text(Vec<Chunk>),
+    Text(String),
 }
 
-/// Runs of digits compare as numbers, and come before other text.
-#[derive(PartialEq, PartialOrd)]
-enum Chunk {
-    Digits { length: usize, digits: String, zeros: usize },
-    Other(char),
+/// For a table's rows. As in kubectl, a path that none of several has leaves no rows, and is no error.
+pub fn sort_rows(table: &mut Value, path: &str) -> Result<(), String> {
+    let rows = table.take_list("rows");
+    let rows = if rows.len() > 1 { sorted(rows, path, |row| &row["object"])?.unwrap_or_default() } else { rows };
+    table.set(&["rows"], rows);
+    Ok(())
 }
 
-/// Sorts by the path within `object_of` each item. Text compares as quantities if all of it is one.
-pub fn sort(items: Vec<Value>, path: &str, object_of: fn(&Value) -> &Value) -> Result<Vec<Value>, String> {
+pub fn sort_objects(objects: Vec<Value>, path: &str) -> Result<Vec<Value>, String> {
+    let shown = path.trim_matches(['{', '}']).trim_start_matches('.');
+    sorted(objects, path, |object| object)?
+        .ok_or_else(|| format!("couldn't find any field with path \"{{.{shown}}}\" in the list of objects"))
+}
+
+/// Sorts by the path within `object_of` each item; `None` if none has it. Text compares as quantities if all of it is one.
+fn sorted(items: Vec<Value>, path: &str, object_of: fn(&Value) -> &Value) -> Result<Option<Vec<Value>>, String> {
     let parsed = JsonPath::parse_relaxed(path)?;
     let first = |item| {
         Ok(parsed
@@ -33,15 +41,15 @@ pub fn sort(items: Vec<Value>, path: &str, object_of: fn(&Value) -> &Value) -> R
             .filter(|found| !found.is_null()))
     };
     let values: Vec<Option<Value>> = items.iter().map(first).collect::<Result<_, String>>()?;
-    if items.len() > 1 && values.iter().all(Option::is_none) {
-        return Err(format!("couldn't find any field with path {path:?} in the list of objects"));
+    if !items.is_empty() && values.iter().all(Option::is_none) {
+        return Ok(None);
     }
     let quantities = values.iter().flatten().all(|value| Quantity::from_json(value).is_ok());
     let key = |value: Option<Value>| match value {
         None => Ok(Key::Missing),
         Some(value) if quantities => Quantity::from_json(&value).map(|quantity| Key::Number(quantity.to_f64())),
         Some(Value::Number(number)) => Ok(Key::Number(number.as_f64().unwrap_or_default())),
-        Some(Value::String(text)) => Ok(Key::Text(chunks(&text))),
+        Some(Value::String(text)) => Ok(Key::Text(text)),
         Some(other) => {
             Err(format!("Field {path} is {}, which is an unsortable type", kubefn_core::json::type_name(&other)))
         }
@@ -52,19 +60,5 @@ pub fn sort(items: Vec<Value>, path: &str, object_of: fn(&Value) -> &Value) -> R
     // kubectl's comparison calls each missing value the lesser, which reverses those.
     let missing = keyed.iter().take_while(|(key, _)| *key == Key::Missing).count();
     keyed[..missing].reverse();
-    Ok(keyed.into_iter().map(|(_, item)| item).collect())
-}
-
-fn chunks(mut text: &str) -> Vec<Chunk> {
-    let mut chunks = Vec::new();
-    while let Some(first) = text.chars().next() {
-        let (run, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-        let digits = run.trim_start_matches('0');
-        chunks.push(match run {
-            "" => Chunk::Other(first),
-            _ => Chunk::Digits { length: digits.len(), digits: digits.into(), zeros: run.len() - digits.len() },
-        });
-        text = if run.is_empty() { &text[first.len_utf8()..] } else { rest };
-    }
-    chunks
+    Ok(Some(keyed.into_iter().map(|(_, item)| item).collect()))
 }

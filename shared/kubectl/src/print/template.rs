@@ -10,7 +10,10 @@ use serde_json::Value;
 const RENDER_TIME: Duration = Duration::from_secs(5);
 const MAX_RANGE: usize = 1_000_000;
 
-pub struct Template(Box<gtmpl_ng::Template>);
+pub struct Template {
+    parsed: Box<gtmpl_ng::Template>,
+    source: String,
+}
 
 impl Template {
     pub fn parse(source: &str) -> Result<Self, String> {
@@ -21,11 +24,13 @@ impl Template {
         template.add_func("base64decode", base64_decode);
         template.add_func("exists", exists);
         template.parse(source).map_err(|error| format!("error parsing template {source}, {error}"))?;
-        Ok(Self(template.into()))
+        Ok(Self { parsed: template.into(), source: source.into() })
     }
 
     pub fn render(&self, object: Value) -> Result<String, String> {
-        self.0.render(&Context::from(convert(object))).map_err(|error| format!("error executing template: {error}"))
+        self.parsed
+            .render(&Context::from(convert(object)))
+            .map_err(|error| format!("error executing template {:?}: {error}", self.source))
     }
 }
 

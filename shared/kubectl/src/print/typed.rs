@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 pub fn add_zero_values(object: &mut Value) {
     let Some(spec) = pod_spec_path(object) else { return };
+    let kind = object["kind"].clone();
+    object.map_at(&[]).shift_insert(0, "kind".into(), kind);
     let status = match object.kind() {
         "DaemonSet" => {
             json!({"currentNumberScheduled": 0, "numberMisscheduled": 0, "desiredNumberScheduled": 0, "numberReady": 0})

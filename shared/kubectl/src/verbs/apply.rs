@@ -12,6 +12,7 @@ use crate::call::{Call, DryRun};
 use crate::flags::*;
 use crate::input::{self, Manifest};
 use crate::print::Printer;
+use crate::report::resource_in_full;
 
 const OBJECTS_AT_ONCE: usize = 8;
 
@@ -174,12 +175,12 @@ async fn apply_one(
             Err(format!("{}\n{advice}", call.reworded("", error)).into())
         }
         Err(error) if options.server_side => Err(error),
-        Err(error) => Err(with_source(error, &manifest.source)),
+        Err(error) => Err(with_source(error, &at, &manifest.source)),
     }
 }
 
 /// Turns the operation's "creating: why" into kubectl's `error when creating "file": why`.
-fn with_source(mut error: Error, source: &str) -> Error {
+fn with_source(mut error: Error, at: &ObjectRef, source: &str) -> Error {
     let message = match &mut error {
         Error::Api(status) => &mut status.message,
         Error::Other(message) => message,
@@ -188,7 +189,20 @@ fn with_source(mut error: Error, source: &str) -> Error {
     if let Some((doing, why)) =
         message.split_once(": ").filter(|(doing, _)| doing.split(' ').next().is_some_and(|word| word.ends_with("ing")))
     {
-        *message = format!("error when {doing} {source:?}: {why}");
+        *message = match doing.starts_with("retrieving") {
+            true => format!("error when {doing}:\n{}\nfrom server for: {source:?}: {why}", in_full(at)),
+            false => format!("error when {doing} {source:?}: {why}"),
+        };
     }
     error
+}
+
+fn in_full(at: &ObjectRef) -> String {
+    let resource = at.resource();
+    let kind = format!("{}/{}, Kind={}", resource.group(), resource.version(), resource.kind);
+    let (name, namespace) = (&at.name, at.namespace().unwrap_or_default());
+    format!(
+        "Resource: {:?}, GroupVersionKind: {kind:?}\nName: {name:?}, Namespace: {namespace:?}",
+        resource_in_full(resource)
+    )
 }

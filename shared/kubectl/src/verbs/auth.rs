@@ -8,6 +8,7 @@ use kubefn_core::object::Fields;
 use serde_json::{Value, json};
 
 use super::Verb;
+use super::create::rbac::STANDARD_VERBS;
 use crate::call::Call;
 use crate::flags::*;
 use crate::print::Printer;
@@ -45,6 +46,13 @@ async fn can_i(call: &Call<'_>) -> Result<()> {
             call.warn(&format!("the server doesn't have a resource type '{kind}'\n"));
         }
         let (namespace, subresource) = (call.scope().await?, call.flags.text("subresource"));
+        if found.as_ref().is_some_and(|resource| !resource.namespaced) && namespace.is_some() {
+            let place = if group.is_empty() { String::new() } else { format!(" in group '{group}'") };
+            call.warn(&format!("resource '{plural}' is not namespace scoped{place}\n"));
+        }
+        if !STANDARD_VERBS.contains(&verb.as_str()) && !matches!(verb.as_str(), "approve" | "sign" | "attest") {
+            call.warn(&format!("verb '{verb}' is not a known verb\n"));
+        }
         json!({"resourceAttributes": {"namespace": namespace, "verb": verb, "group": group, "resource": plural, "subresource": subresource, "name": name}})
     };
     let status = &review(call, AUTHORIZATION, "SelfSubjectAccessReview", Some(spec)).await?["status"];

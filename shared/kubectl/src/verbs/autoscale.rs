@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Verb;
 use super::create::{non_empty, object_named, submit_as};
-use crate::call::Call;
+use crate::call::{Call, DryRun};
 use crate::flags::*;
 use crate::select;
 
@@ -60,8 +60,10 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
             "HorizontalPodAutoscaler",
             json!({"spec": spec}),
         );
+        autoscaler.remove(&["metadata", "namespace"]);
         autoscaler.set(&["status"], json!({"desiredReplicas": 0, "currentMetrics": null}));
-        submit_as(call, autoscaler, "", "autoscaled").await?;
+        submit_as(call, autoscaler, "", if call.dry_run() == DryRun::Client { "created" } else { "autoscaled" })
+            .await?;
     }
     Ok(())
 }

@@ -74,13 +74,19 @@ async fn run(call: &Call<'_>) -> Result<()> {
         call.warn("Immediate deletion does not wait for confirmation that the running resource has been terminated. The resource may continue to run on the cluster indefinitely.");
     }
     let by_selector = flags.on("all") || flags.text("selector").is_some() || flags.text("field-selector").is_some();
-    let objects = select(call, &flags.words, false).await?.addresses(call).await;
+    let selection = select(call, &flags.words, false).await?;
+    let objects = selection.addresses(call).await;
+    let is_scoped = flags.text("namespace").is_some() && !flags.on("all-namespaces");
+    if is_scoped && objects.iter().any(|at| !at.resource().namespaced) {
+        call.warn("deleting cluster-scoped resources, not scoped to the provided namespace");
+    }
     if objects.is_empty() && !call.has_failed() {
         call.line("No resources found");
     }
     delete_all(
         call,
         &objects,
+        &selection.sources,
         &options,
         flags.switch("ignore-not-found").unwrap_or(by_selector),
         flags.switch("wait").unwrap_or(true),
@@ -91,12 +97,13 @@ async fn run(call: &Call<'_>) -> Result<()> {
 pub async fn delete_all(
     call: &Call<'_>,
     objects: &[ObjectRef],
+    sources: &[String],
     options: &DeleteOptions,
     ignore_not_found: bool,
     wait: bool,
 ) -> Result<()> {
     let mut lingering = Vec::new();
-    for at in objects {
+    for (index, at) in objects.iter().enumerate() {
         match if call.dry_run() == DryRun::Client { Ok(None) } else { delete(at, options).await } {
             Ok(left) => {
                 lingering.push((at, left));
@@ -104,11 +111,9 @@ pub async fn delete_all(
             }
             Err(error) if error.is_not_found() && ignore_not_found => {}
             Err(error @ Error::Unreachable(_)) => return Err(error),
-            Err(error) => call.report(match call.flags.all("filename")[..] {
-                [] => error,
-                [source, ..] => {
-                    error.during(&format!("error when deleting {:?}", if source == "-" { "STDIN" } else { source }))
-                }
+            Err(error) => call.report(match sources.get(index) {
+                Some(source) => error.during(&format!("error when deleting {source:?}")),
+                None => error,
             }),
         }
     }

@@ -46,8 +46,9 @@ async fn diff(call: &Call<'_>) -> Result<bool> {
         pruner.iter_mut().for_each(|pruner| pruner.keep(&at));
         let live = if options.server_side { at.find().await? } else { applied.previous };
         let mut merged = applied.object;
-        // kubectl's diff leaves the record of the last apply as it is.
+        // kubectl's client-side diff leaves the record of the last apply as it is.
         match live.as_ref().and_then(|live| live.annotation(LAST_APPLIED)) {
+            _ if options.server_side => {}
             Some(record) => merged.set(&["metadata", "annotations", LAST_APPLIED], record),
             None => drop(merged.remove(&["metadata", "annotations", LAST_APPLIED])),
         }

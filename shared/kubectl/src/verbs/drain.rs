@@ -78,11 +78,21 @@ async fn run(call: &Call<'_>) -> Result<()> {
         dry_run: call.dry_run() == DryRun::Server,
         page_size: count("chunk-size"),
     };
+    let mut pending = String::new();
     for node in cordon(call, true).await? {
         match drain_node(call, &node, &options).await {
             Ok(()) => call.line(format!("{} drained{}", node.at, dry_run_note(call))),
-            Err(error) => call.report(format!("unable to drain node {:?} due to error: {error}", node.at.name).into()),
+            Err(error) => {
+                let name = &node.at.name;
+                call.report(
+                    format!("unable to drain node {name:?} due to error: {error}, continuing command...").into(),
+                );
+                pending += &format!(" {name}\n");
+            }
         }
+    }
+    if !pending.is_empty() {
+        call.err(format!("There are pending nodes to be drained:\n{pending}"));
     }
     Ok(())
 }

@@ -81,14 +81,12 @@ fn ports(call: &Call, exposed: &Value) -> Result<Vec<Value>> {
     .into_iter()
     .map(|port| (port["containerPort"].as_i64().unwrap_or(port["port"].int()), port["protocol"].text()))
     .collect();
-    let chosen = match flags
-        .text("port")
-        .map(|port| port.parse::<i64>().map_err(|_| format!("invalid port: {port}")))
-        .transpose()?
-    {
-        Some(port) => {
-            vec![(port, own.iter().find(|(number, _)| *number == port).map_or("TCP", |(_, protocol)| protocol))]
-        }
+    let given = |port: &str| {
+        let port: i64 = port.parse().map_err(|_| format!("invalid port: {port}"))?;
+        Ok((port, own.iter().find(|(number, _)| *number == port).map_or("TCP", |(_, protocol)| protocol)))
+    };
+    let chosen = match flags.text("port") {
+        Some(ports) => ports.split(',').map(given).collect::<Result<_>>()?,
         None if own.is_empty() && flags.text("cluster-ip") != Some("None") => {
             return Err("couldn't find port via --port flag or introspection".into());
         }

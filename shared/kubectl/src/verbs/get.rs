@@ -1,7 +1,7 @@
 use http::Method;
 use jiff::Timestamp;
 use kubefn_cluster::ops::watch::Watch;
-use kubefn_cluster::{Collection, Filter, Request, Result, TABLE};
+use kubefn_cluster::{Collection, Error, Filter, Request, Result, TABLE};
 use kubefn_core::object::Fields;
 use serde_json::{Value, json};
 
@@ -10,8 +10,9 @@ use crate::call::Call;
 use crate::flags::*;
 use crate::print::Printer;
 use crate::print::columns::Columns;
-use crate::print::sort::sort;
+use crate::print::sort::{sort_objects, sort_rows};
 use crate::print::table::{TablePrinter, as_table};
+use crate::report::resource_in_full;
 use crate::select::{Query, Selection, select};
 
 pub const GET: Verb = Verb {
@@ -54,7 +55,8 @@ async fn get<'a>(call: &'a Call<'a>) -> Result<()> {
         return call.send_raw(Method::GET, url).await;
     }
     if flags.words.is_empty() && !crate::input::is_given(call) {
-        return Err("Required resource not specified. You must specify the type of resource to get".into());
+        call.err("You must specify the type of resource to get. Use \"kubectl api-resources\" for a complete list of supported resources.\n\n");
+        return Err("Required resource not specified.".into());
     }
     let watching = flags.on("watch") || flags.on("watch-only");
     if !watching {
@@ -70,8 +72,8 @@ async fn get<'a>(call: &'a Call<'a>) -> Result<()> {
                 .map(|it| if it.is_brief() || watching { Sink::Each(it) } else { Sink::Whole(it, Vec::new()) })?,
         ),
     };
-    if !is_table {
-        flags.refuse(&["show-labels"], "with this output format")?;
+    if let Some(format) = flags.text("output").filter(|_| !is_table && flags.on("show-labels")) {
+        return Err(format!("--show-labels option cannot be used with {format} printer").into());
     }
     let selection = select(call, &flags.words, true).await?;
     let types = || selection.queries.iter().map(|query| &query.collection().resource);
@@ -91,8 +93,7 @@ async fn once(call: &Call<'_>, selection: &Selection, mut sink: Sink<'_>) -> Res
                 (Sink::Table(table), None) => table.add(&query.collection().resource, reply, None),
                 (Sink::Table(table), Some(path)) => {
                     let mut reply = as_table(reply, Timestamp::now());
-                    let rows = sort(reply.take_list("rows"), path, |row| &row["object"])?;
-                    reply.set(&["rows"], rows);
+                    sort_rows(&mut reply, path)?;
                     table.add(&query.collection().resource, reply, None);
                 }
                 (sink, _) => {
@@ -110,7 +111,7 @@ async fn once(call: &Call<'_>, selection: &Selection, mut sink: Sink<'_>) -> Res
         }
     }
     if let Some(path) = sort_by {
-        sink.add_objects(sort(unsorted, path, |object| object)?)?;
+        sink.add_objects(sort_objects(unsorted, path)?)?;
     }
     match sink {
         Sink::Table(table) if !table.has_rows && !ignore_not_found && !call.has_failed() => {
@@ -152,7 +153,7 @@ async fn read(
                 _ if call.flags.text("sort-by").is_some() => 0,
                 size => size.map_or(pages.size, |size| size.max(0).unsigned_abs()),
             };
-            while let Some(page) = pages.next().await? {
+            while let Some(page) = pages.next().await.map_err(|error| with_selectors(error, collection, filter))? {
                 take(page.json()?)?;
                 call.host.drained().await;
             }
@@ -164,6 +165,16 @@ async fn read(
         take(object.cluster().send(request).await?.json()?)?;
     }
     Ok(())
+}
+
+fn with_selectors(error: Error, collection: &Collection, filter: &Filter) -> Error {
+    let [labels, fields] = [&filter.labels, &filter.fields].map(|selector| selector.as_deref().unwrap_or_default());
+    if error.code() != Some(400) || (labels.is_empty() && fields.is_empty()) {
+        return error;
+    }
+    let resource = resource_in_full(&collection.resource);
+    error
+        .during(&format!("Unable to find {resource:?} that match label selector {labels:?}, field selector {fields:?}"))
 }
 
 fn objects_in(collection: &Collection, mut reply: Value, maybe_list: bool) -> Vec<Value> {
@@ -193,7 +204,10 @@ impl Sink<'_> {
 }
 
 async fn watch(call: &Call<'_>, selection: &Selection, mut sink: Sink<'_>) -> Result<()> {
-    call.flags.refuse(&["sort-by", "subresource"], "with --watch")?;
+    call.flags.refuse(&["subresource"], "with --watch")?;
+    if call.flags.text("sort-by").is_some() {
+        call.err("warning: --watch requested, --sort-by will be ignored for watch events received\n");
+    }
     let (collection, filter) = match &selection.queries[..] {
         [Query::Named(object)] => object.get().await.map(|_| (&object.collection, Filter::named(&object.name)))?,
         [Query::Matching(collection, filter)] => (collection, filter.clone()),
@@ -201,7 +215,8 @@ async fn watch(call: &Call<'_>, selection: &Selection, mut sink: Sink<'_>) -> Re
     };
     let request = shaped(call, collection.list_request(&filter)?, matches!(sink, Sink::Table(_)));
     let mut show = |event: &str, reply: Value| {
-        let event = Some(event).filter(|_| call.flags.on("output-watch-events"));
+        let event =
+            Some(event).filter(|_| call.flags.on("output-watch-events") && call.flags.text("output") != Some("name"));
         match &mut sink {
             Sink::Table(table) => table.add(&collection.resource, reply, event),
             sink => {
@@ -223,8 +238,11 @@ async fn watch(call: &Call<'_>, selection: &Selection, mut sink: Sink<'_>) -> Re
         sink.flush(call);
         Result::<()>::Ok(())
     };
-    let present = collection.cluster.send(request.clone()).await?.json()?;
+    let mut present = collection.cluster.send(request.clone()).await?.json()?;
     let mut changes = Watch::new(collection.cluster.clone(), request, present.resource_version());
+    if let Some(path) = call.flags.text("sort-by").filter(|_| present.kind() == "Table") {
+        sort_rows(&mut present, path)?;
+    }
     if !call.flags.on("watch-only") {
         show("ADDED", present)?;
     }

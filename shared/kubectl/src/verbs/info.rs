@@ -1,13 +1,18 @@
 //! The verbs that only tell: `version`, `api-resources`, `api-versions`, `cluster-info` and `kustomize`.
 
+use std::sync::Arc;
+
 use kubefn_cluster::{Filter, Request, Resource, Result};
+use kubefn_core::json::without_nulls;
 use kubefn_core::object::Fields;
 use kubefn_core::yaml;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Verb;
+use super::create::non_empty;
 use crate::call::Call;
 use crate::flags::*;
+use crate::print::Printer;
 use crate::print::grid::Grid;
 
 /// The kubectl whose behaviour this is.
@@ -24,6 +29,8 @@ pub const API_RESOURCES: Verb = Verb {
     flags: &[&[
         OUTPUT_FORMAT,
         text("api-group"),
+        // Holds as it is: what is cached lasts only as long as the process.
+        switch("cached"),
         list("categories"),
         switch("namespaced"),
         switch("no-headers"),
@@ -39,8 +46,10 @@ async fn version(call: &Call<'_>) -> Result<()> {
     if !matches!(output, None | Some("json" | "yaml")) {
         return Err("--output must be 'yaml' or 'json'".into());
     }
-    let mut versions =
-        json!({"clientVersion": {"major": "1", "minor": "34", "gitVersion": CLIENT_VERSION, "compiler": "kubefn"}});
+    let platform = format!("linux/{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" });
+    let client =
+        json!({"major": "1", "minor": "34", "gitVersion": CLIENT_VERSION, "compiler": "kubefn", "platform": platform});
+    let mut versions = json!({"clientVersion": client, "kustomizeVersion": "external"});
     if !call.flags.on("client") {
         let server = async { call.cluster().await?.send(Request::get("/version")).await?.json() };
         call.or_report(server.await).into_iter().for_each(|server| versions.set(&["serverVersion"], server));
@@ -67,13 +76,13 @@ async fn api_versions(call: &Call<'_>) -> Result<()> {
     Ok(())
 }
 
-async fn api_resources(call: &Call<'_>) -> Result<()> {
+async fn api_resources<'a>(call: &'a Call<'a>) -> Result<()> {
     let flags = &call.flags;
     flags.no_words()?;
     let catalog = call.cluster().await?.catalog().await?;
     let has_all =
         |own: &[String], flag: &str| flags.all(flag).iter().all(|wanted| own.iter().any(|word| word == wanted));
-    let wanted = |it: &&std::sync::Arc<Resource>| {
+    let wanted = |it: &&Arc<Resource>| {
         let placed = flags.last("api-group").is_none_or(|group| group == it.group())
             && flags.switch("namespaced").is_none_or(|on| on == it.namespaced);
         placed && !it.verbs.is_empty() && has_all(&it.verbs, "verbs") && has_all(&it.categories, "categories")
@@ -85,14 +94,41 @@ async fn api_resources(call: &Call<'_>) -> Result<()> {
         Some("kind") => resources.sort_by_key(|it| (&it.kind, &it.plural)),
         Some(_) => return Err("--sort-by accepts only name or kind".into()),
     }
-    let columns = match flags.text("output") {
-        None => 5,
-        Some("wide") => 7,
-        Some("name") => 0,
-        Some(other) => return Err(format!("--output {other} is not supported: use wide or name").into()),
-    };
+    match flags.text("output") {
+        None => call.out(resource_table(call, &resources, 5)),
+        Some("wide") => call.out(resource_table(call, &resources, 7)),
+        Some("name") => resources.iter().for_each(|it| call.line(it.qualified_plural())),
+        Some("json" | "yaml") => Printer::new(call).await?.typed().print(resource_list(&resources), "")?,
+        Some(other) => return Err(format!("--output {other} is not supported: use wide, name, json or yaml").into()),
+    }
+    match catalog.broken.is_empty() {
+        true => Ok(()),
+        false => {
+            Err(format!("unable to retrieve the complete list of server APIs: {}", catalog.broken.join(", ")).into())
+        }
+    }
+}
+
+fn resource_list(resources: &[&Arc<Resource>]) -> Value {
+    let described = resources.iter().map(|it| {
+        without_nulls(json!({
+            "name": it.plural,
+            "singularName": it.singular,
+            "namespaced": it.namespaced,
+            "group": Some(it.group()).filter(|group| !group.is_empty()),
+            "version": it.version(),
+            "kind": it.kind,
+            "verbs": it.verbs,
+            "shortNames": non_empty(&it.short_names),
+            "categories": non_empty(&it.categories),
+        }))
+    });
+    json!({"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": "", "resources": described.collect::<Value>()})
+}
+
+fn resource_table(call: &Call, resources: &[&Arc<Resource>], columns: usize) -> String {
     let mut grid = Grid::default();
-    if columns > 0 && !flags.on("no-headers") {
+    if !call.flags.on("no-headers") {
         grid.row(&["NAME", "SHORTNAMES", "APIVERSION", "NAMESPACED", "KIND", "VERBS", "CATEGORIES"][..columns]);
     }
     for it in resources {
@@ -105,15 +141,9 @@ async fn api_resources(call: &Call<'_>) -> Result<()> {
             &it.verbs.join(","),
             &it.categories.join(","),
         ];
-        if columns > 0 { grid.row(&cells[..columns]) } else { grid.row([it.qualified_plural()]) }
+        grid.row(&cells[..columns]);
     }
-    call.out(grid.take());
-    match catalog.broken.is_empty() {
-        true => Ok(()),
-        false => {
-            Err(format!("unable to retrieve the complete list of server APIs: {}", catalog.broken.join(", ")).into())
-        }
-    }
+    grid.take()
 }
 
 async fn cluster_info(call: &Call<'_>) -> Result<()> {

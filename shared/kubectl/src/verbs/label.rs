@@ -1,7 +1,7 @@
 //! `label` and `annotate`.
 
 use kubefn_cluster::Result;
-use kubefn_core::object::Fields;
+use kubefn_core::object::{Fields, split_api_version};
 use kubefn_core::patch::PatchType;
 use kubefn_core::selector::is_label_value;
 use serde_json::Value;
@@ -45,11 +45,15 @@ async fn run<'a>(call: &'a Call<'a>, what: &str) -> Result<()> {
     } else if changes.is_empty() {
         return Err(format!("at least one {what} update is required").into());
     }
+    if objects.is_empty() && !crate::input::is_given(call) {
+        return Err("one or more resources must be specified as <resource> <name> or <resource>/<name>".into());
+    }
     let printer = Printer::new(call).await?;
     let targets = editables(call, objects).await?;
     if targets.len() > 1 {
         flags.refuse(&["resource-version"], "with more than one resource")?;
     }
+    let several = targets.len() > 1 || flags.on("all") || flags.has("selector") || flags.has("field-selector");
     for target in &targets {
         let saving = async {
             let (edited, verdict) = edit(call, &target.object, &field, &changes)?;
@@ -61,9 +65,10 @@ async fn run<'a>(call: &'a Call<'a>, what: &str) -> Result<()> {
             printer.print(object, verdict)?;
             continue;
         }
-        let indent = if targets.len() > 1 { " " } else { "" };
-        if targets.len() > 1 {
-            call.err(format!("Listing {field} for {}:\n", crate::select::reference(&object)));
+        let indent = if several { " " } else { "" };
+        if several {
+            let group = split_api_version(object.api_version()).0;
+            call.err(format!("Listing {field} for {}.{group}/{}:\n", object.kind(), object.name()));
         }
         object["metadata"][&field]
             .entries()
@@ -74,17 +79,28 @@ async fn run<'a>(call: &'a Call<'a>, what: &str) -> Result<()> {
 
 fn parse<'a>(words: &'a [String], what: &str) -> Result<Vec<Change<'a>>, String> {
     let change = |word: &'a String| match word.split_once('=') {
-        Some((_, value)) if what == "label" && !is_label_value(value) => Err(format!(
-            "invalid label value: {word:?}: a valid label must be an empty string or consist of at most 63 alphanumeric characters, \
-             '-', '_' or '.', and must start and end with an alphanumeric character"
-        )),
+        Some((_, value)) if what == "label" && !is_label_value(value) => Err(invalid_label(word, value)),
         Some((key, value)) => Ok((key, Some(value))),
         None => Ok((&word[..word.len() - 1], None)),
     };
     let changes: Vec<Change> = words.iter().map(change).collect::<Result<_, _>>()?;
     match changes.iter().find(|(key, value)| value.is_some() && changes.contains(&(key, None))) {
-        Some((key, _)) => Err(format!("can not both modify and remove the {what} {key} in the same command")),
+        Some(_) if what == "label" => Err("can not both modify and remove a label in the same command".into()),
+        Some((key, _)) => {
+            Err(format!("can not both modify and remove the following annotation(s) in the same command: {key}"))
+        }
         None => Ok(changes),
+    }
+}
+
+fn invalid_label(word: &str, value: &str) -> String {
+    match value.len() {
+        _ if value.contains('=') => format!("invalid label spec: {word}"),
+        64.. => format!("invalid label value: {word:?}: must be no more than 63 characters"),
+        _ => format!(
+            "invalid label value: {word:?}: a valid label must be an empty string or consist of alphanumeric characters, \
+             '-', '_' or '.', and must start and end with an alphanumeric character"
+        ),
     }
 }
 

@@ -30,7 +30,9 @@ async fn view(call: &Call<'_>) -> Result<()> {
             .map_err(|error| error.to_string())?;
         match call.flags.text("output") {
             None | Some("yaml") => call.out(yaml::to_string(&record)),
-            Some("json") => call.line(format!("{record:#}\n")),
+            Some("json") => {
+                call.line(format!("{record:#}").replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026"))
+            }
             Some(other) => {
                 return Err(
                     format!("Unexpected -o output mode: {other}, the flag 'output' must be one of yaml|json").into()
@@ -50,8 +52,13 @@ async fn set<'a>(call: &'a Call<'a>) -> Result<()> {
         if object.annotation(LAST_APPLIED).is_none() && !call.flags.on("create-annotation") {
             return Err(format!("no last-applied-configuration annotation found on resource: {}, to create the annotation, run the command with --create-annotation", at.name).into());
         }
+        let record = json::compact(&manifest.object) + "\n";
+        if object.annotation(LAST_APPLIED) == Some(&record) {
+            call.line(format!("set-last-applied {}: no changes required.", at.name));
+            continue;
+        }
         if call.dry_run() != DryRun::Client {
-            let patch = json!({"metadata": {"annotations": {LAST_APPLIED: json::compact(&manifest.object) + "\n"}}});
+            let patch = json!({"metadata": {"annotations": {LAST_APPLIED: record}}});
             object = at.patch(PatchType::Merge, &patch, &call.write_options()).await?;
         }
         printer.print(object, "configured")?;

@@ -102,7 +102,12 @@ async fn run(call: &Call<'_>) -> Result<()> {
 }
 
 async fn named_pods(call: &Call<'_>, name: &str) -> Result<Vec<Item>> {
-    let mut pods = pods_of(call, select::one(call, name, "pods").await?, POD_TIMEOUT).await?;
+    let namespace = call.namespace().await?;
+    let item = select::one(call, name, "pods").await.map_err(|error| match error.is_not_found() {
+        true => format!("{} in namespace {namespace:?}", call.reworded("error from server (NotFound): ", error)).into(),
+        false => error,
+    })?;
+    let mut pods = pods_of(call, item, POD_TIMEOUT).await?;
     if pods.len() > 1 && !call.flags.on("all-pods") {
         call.err(format!("Found {} pods, using {}\n", pods.len(), pods[0].at));
         pods.truncate(1);

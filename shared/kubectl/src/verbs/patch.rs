@@ -63,7 +63,7 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
         };
         if let Some((before, patched)) = call.or_report(patching.await) {
             let unchanged = patched == before && patched.kind() != "Scale";
-            // Alone among the verbs, kubectl's patch does not mention a dry run.
+            // kubectl's patch does not mention a dry run.
             match printer.is_sentence() {
                 true => {
                     call.line(format!("{} patched{}", reference(&patched), if unchanged { " (no change)" } else { "" }))

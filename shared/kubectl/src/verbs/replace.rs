@@ -46,10 +46,11 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
         located.push((at.at(flags.text("subresource")), manifest));
     }
     if flags.on("force") && !call.has_failed() {
-        let objects: Vec<_> = located.iter().map(|(at, _)| at.clone()).collect();
+        let (objects, sources): (Vec<_>, Vec<_>) =
+            located.iter().map(|(at, manifest)| (at.clone(), manifest.source.clone())).unzip();
         let grace_seconds = flags.integer("grace-period").filter(|seconds| *seconds >= 0).map(|seconds| seconds.max(1));
         let options = DeleteOptions { grace_seconds, ..delete::options(call).unwrap_or_default() };
-        delete::delete_all(call, &objects, &options, true, true).await?;
+        delete::delete_all(call, &objects, &sources, &options, true, true).await?;
     }
     if flags.on("force") && call.has_failed() {
         return Ok(());

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::Verb;
 use super::create::network::annotations;
-use super::create::{non_empty, object_named, pairs, submit};
+use super::create::{non_empty, object_named, pairs, send};
 use crate::call::Call;
 use crate::flags::*;
+use crate::print::Printer;
 
 pub const OVERRIDES: &[Flag] =
     &[text("overrides"), text("override-type"), switch("save-config"), RECORD, text("labels").short('l'), text("port")];
@@ -26,12 +27,37 @@ pub const RUN: Verb = Verb {
             many("env"),
             many("annotations"),
             switch("command"),
+            switch("expose"),
             switch("privileged"),
             text("restart"),
         ],
     ],
-    run: |call| Box::pin(async { submit(call, overridden(call, pod(call)?)?, "").await }),
+    run: |call| Box::pin(run(call)),
 };
+
+async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
+    let pod = pod(call)?;
+    let service = call.flags.on("expose").then(|| service(call, &pod)).transpose()?;
+    let printer = Printer::new(call).await?.typed();
+    // The pod is made first and printed last.
+    let pod = send(call, overridden(call, pod)?, "").await?;
+    if let Some(service) = service {
+        printer.print(send(call, service, "").await?, "created")?;
+    }
+    printer.print(pod, "created")
+}
+
+fn service(call: &Call, pod: &Value) -> Result<Value> {
+    let port = pod["spec"]["containers"][0]["ports"][0]["containerPort"].as_i64();
+    let port = port.ok_or("--port must be set when exposing a service")?;
+    let labels = &pod["metadata"]["labels"];
+    let fields = json!({
+        "metadata": {"labels": call.flags.text("labels").map(|_| labels)},
+        "spec": {"ports": [{"protocol": "TCP", "port": port, "targetPort": port}], "selector": labels},
+        "status": {"loadBalancer": {}},
+    });
+    Ok(object_named(call, pod.name(), "v1", "Service", fields))
+}
 
 fn pod(call: &Call) -> Result<Value> {
     let flags = &call.flags;

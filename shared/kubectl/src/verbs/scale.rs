@@ -41,7 +41,7 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
     let printer = Printer::new(call).await?;
     let items = select::items(call, &call.flags.words).await?;
     match items.len() {
-        0 if !call.has_failed() => return Err("no objects passed to scale".into()),
+        0 => return Err(nothing_to_scale(call).into()),
         2.. => call.flags.refuse(&["resource-version"], "with multiple resources")?,
         _ => {}
     }
@@ -52,6 +52,14 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
         printer.print(item.object, "scaled")?;
     }
     Ok(())
+}
+
+fn nothing_to_scale(call: &Call) -> String {
+    match &call.take_errors().iter().map(ToString::to_string).collect::<Vec<_>>()[..] {
+        [] => "no objects passed to scale".into(),
+        [why] => format!("no objects passed to scale {why}"),
+        reasons => format!("no objects passed to scale [{}]", reasons.join(", ")),
+    }
 }
 
 async fn scale(call: &Call<'_>, at: &ObjectRef, replicas: i64) -> Result<()> {

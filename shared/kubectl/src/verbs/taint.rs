@@ -9,7 +9,7 @@ use super::Verb;
 use crate::call::{Call, DryRun};
 use crate::flags::*;
 use crate::print::Printer;
-use crate::select::{self, Item};
+use crate::select::{self, Item, reference};
 
 const CONFLICT_ATTEMPTS: usize = 5;
 
@@ -44,7 +44,11 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
             );
         }
         let (object, verdict) = taint(call, item, &additions, &removals).await?;
-        printer.print(object, verdict)?;
+        // kubectl's taint does not mention a dry run.
+        match printer.is_sentence() {
+            true => call.line(format!("{} {verdict}", reference(&object))),
+            false => printer.print(object, "")?,
+        }
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
 use kubefn_cluster::Result;
+use kubefn_core::json::Object;
 use kubefn_core::kubeconfig::{Kubeconfig, Section};
 use kubefn_core::object::Fields;
+use serde_json::Value;
 
 use crate::call::Call;
 use crate::flags::*;
@@ -93,7 +95,24 @@ async fn view<'a>(call: &'a Call<'a>) -> Result<()> {
             }
         }
     }
-    printer.print(config.to_value(), "")
+    let mut document = config.to_value();
+    for section in Section::ALL {
+        let entries = document.get_mut(section.plural()).and_then(Value::as_array_mut).into_iter().flatten();
+        entries.for_each(|entry| order_fields(entry.map_at(&[section.name()])));
+    }
+    printer.print(document, "")
+}
+
+/// As `-o json` lists them, whichever order the file has.
+fn order_fields(fields: &mut Object) {
+    const ORDER: &str = "server tls-server-name insecure-skip-tls-verify certificate-authority certificate-authority-data \
+                         proxy-url disable-compression client-certificate client-certificate-data client-key client-key-data \
+                         token tokenFile as as-uid as-groups as-user-extra username password auth-provider exec cluster user \
+                         namespace extensions command args env apiVersion installHint provideClusterInfo interactiveMode";
+    let mut entries: Vec<_> = std::mem::take(fields).into_iter().collect();
+    entries.sort_by_key(|(key, _)| ORDER.split(' ').position(|known| known == key));
+    fields.extend(entries);
+    fields.get_mut("exec").and_then(Value::as_object_mut).into_iter().for_each(order_fields);
 }
 
 fn minify(call: &Call, config: &mut Kubeconfig) -> Result<()> {

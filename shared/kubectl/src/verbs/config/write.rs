@@ -23,15 +23,19 @@ pub const SET_CLUSTER: Verb = Verb {
     flags: &[&[EMBED, text("proxy-url")]],
     run: |call| Box::pin(set_entry(call, Section::Cluster)),
 };
-pub const SET_CREDENTIALS: Verb =
-    Verb { name: "config set-credentials", flags: &[&[EMBED]], run: |call| Box::pin(set_entry(call, Section::User)) };
+pub const SET_CREDENTIALS: Verb = Verb {
+    name: "config set-credentials",
+    flags: &[&[EMBED, text("exec-command"), text("exec-api-version"), list("exec-arg"), many("exec-env")]],
+    run: |call| Box::pin(set_entry(call, Section::User)),
+};
 pub const DELETE_CONTEXT: Verb =
     Verb { name: "config delete-context", flags: &[], run: |call| Box::pin(delete(call, Section::Context)) };
 pub const DELETE_CLUSTER: Verb =
     Verb { name: "config delete-cluster", flags: &[], run: |call| Box::pin(delete(call, Section::Cluster)) };
 pub const DELETE_USER: Verb =
     Verb { name: "config delete-user", flags: &[], run: |call| Box::pin(delete(call, Section::User)) };
-pub const SET: Verb = Verb { name: "config set", flags: &[], run: |call| Box::pin(property(call, true)) };
+pub const SET: Verb =
+    Verb { name: "config set", flags: &[&[switch("set-raw-bytes")]], run: |call| Box::pin(property(call, true)) };
 pub const UNSET: Verb = Verb { name: "config unset", flags: &[], run: |call| Box::pin(property(call, false)) };
 
 /// The first file that holds what is to change; for something new, the first that exists, or else the last.
@@ -86,6 +90,11 @@ async fn delete(call: &Call<'_>, section: Section) -> Result<()> {
         section.name(),
         file.path
     ))?;
+    if section == Section::Context && file.config.current_context == *name {
+        call.err(
+            "warning: this removed your active context, use \"kubectl config use-context\" to select a different one\n",
+        );
+    }
     save(call, &file).await.map(|()| call.line(format!("deleted {} {name} from {}", section.name(), file.path)))
 }
 
@@ -96,7 +105,7 @@ async fn set_entry(call: &Call<'_>, section: Section) -> Result<()> {
         false => words::<1>(call)?[0].clone(),
     };
     if name.is_empty() {
-        return Err("no current context is set, or the name is empty".into());
+        return Err(if call.flags.on("current") { "no current context is set" } else { "the name is empty" }.into());
     }
     let mut file = home(files, |config| config.section(section).contains_key(&name))?;
     let existed = file.config.section(section).contains_key(&name);
@@ -148,7 +157,57 @@ async fn change_fields(call: &Call<'_>, section: Section, entry: &mut Value) -> 
         None => {}
     }
     kubefn_core::patch::merge(entry, &given);
+    change_plugin(flags, entry)
+}
+
+fn change_plugin(flags: &Flags, user: &mut Value) -> Result<()> {
+    if !flags.given.iter().any(|(name, _)| name.starts_with("exec-")) {
+        return Ok(());
+    }
+    let mut plugin = user
+        .remove(&["exec"])
+        .unwrap_or(json!({"command": "", "args": null, "env": null, "provideClusterInfo": false}));
+    if let Some(command) = flags.text("exec-command") {
+        plugin.set(&["command"], command);
+        plugin.set(&["args"], Value::Null);
+    }
+    if flags.has("exec-arg") {
+        plugin.set(&["args"], flags.all("exec-arg"));
+    }
+    if let Some(version) = flags.text("exec-api-version") {
+        plugin.set(&["apiVersion"], version);
+    }
+    for spec in flags.all("exec-env") {
+        let variables = with_variable(plugin["env"].list().to_vec(), spec)?;
+        plugin.set(&["env"], Some(variables).filter(|variables| !variables.is_empty()));
+    }
+    // Before v1, a plugin need not say whether it asks questions.
+    if plugin["apiVersion"].text().ends_with("beta1") {
+        plugin.map_at(&[]).entry("interactiveMode").or_insert("IfAvailable".into());
+    }
+    user.set(&["exec"], plugin);
     Ok(())
+}
+
+/// `NAME=value` sets a variable, and `NAME-` removes it.
+fn with_variable(mut variables: Vec<Value>, spec: &str) -> Result<Vec<Value>> {
+    match (spec.split_once('='), spec.strip_suffix('-')) {
+        (Some((name, value)), _) => match variables.iter_mut().find(|variable| variable["name"] == name) {
+            Some(variable) => variable.set(&["value"], value),
+            None => variables.push(json!({"name": name, "value": value})),
+        },
+        (None, Some(name)) => variables.retain(|variable| variable["name"] != name),
+        (None, None) => return Err("--exec-env takes NAME=VALUE or NAME-".into()),
+    }
+    Ok(variables)
+}
+
+fn property_value(call: &Call, field: &str, value: &str) -> Value {
+    match boolean(value) {
+        Some(on) if matches!(field, "insecure-skip-tls-verify" | "disable-compression") => on.into(),
+        _ if field.ends_with("-data") && call.flags.on("set-raw-bytes") => kubefn_core::text::to_base64(value).into(),
+        _ => value.into(),
+    }
 }
 
 /// `current-context`, `users.NAME` (to unset) or `users.NAME.FIELD`, where the name may hold dots.
@@ -171,16 +230,13 @@ async fn property(call: &Call<'_>, setting: bool) -> Result<()> {
         };
         let (plural, rest) = path.split_once('.').ok_or_else(unsupported)?;
         let section = Section::ALL.into_iter().find(|section| section.plural() == plural).ok_or_else(unsupported)?;
-        let is_entry = !setting && merged(&files, false).section(section).contains_key(rest);
+        let is_entry = !setting && (!rest.contains('.') || merged(&files, false).section(section).contains_key(rest));
         let (name, field) = if is_entry { (rest, "") } else { rest.rsplit_once('.').ok_or_else(unsupported)? };
         let mut file = home(files, |config| config.section(section).contains_key(name))?;
         let entries = file.config.section_mut(section);
         match value {
             Some(value) => {
-                let typed = boolean(value)
-                    .filter(|_| field == "insecure-skip-tls-verify")
-                    .map_or(value.as_str().into(), Value::Bool);
-                entries.entry(name.into()).or_insert(json!({})).set(&[field], typed);
+                entries.entry(name.into()).or_insert(json!({})).set(&[field], property_value(call, field, value))
             }
             None if is_entry => drop(entries.remove(name)),
             None => drop(entries.get_mut(name).ok_or(format!("current map key `{name}` is invalid"))?.remove(&[field])),

@@ -25,7 +25,7 @@ pub const CONFIG_MAP: Verb =
 pub const GENERIC_SECRET: Verb = Verb {
     name: "create secret generic",
     flags: &[OUTPUT, SAVE, SOURCES, &[text("type")]],
-    run: |call| Box::pin(async { secret(call, gather(call).await?, call.flags.text("type")).await }),
+    run: |call| Box::pin(async { secret(call, gather(call, "Secret").await?, call.flags.text("type")).await }),
 };
 pub const DOCKER_SECRET: Verb = Verb {
     name: "create secret docker-registry",
@@ -51,7 +51,7 @@ pub const TLS_SECRET: Verb = Verb {
 
 type Data = BTreeMap<String, Vec<u8>>;
 
-async fn gather(call: &Call<'_>) -> Result<Data> {
+async fn gather(call: &Call<'_>, kind: &str) -> Result<Data> {
     let flags = &call.flags;
     if flags.has("from-env-file") && (flags.has("from-file") || flags.has("from-literal")) {
         return Err("from-env-file cannot be combined with from-file or from-literal".into());
@@ -86,7 +86,7 @@ async fn gather(call: &Call<'_>) -> Result<Data> {
     for (key, value) in entries {
         let allowed = key.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         if !allowed || !(1..=253).contains(&key.len()) || key == "." || key.starts_with("..") {
-            return Err(format!("{key:?} is not a valid key name: a valid config key must consist of alphanumeric characters, '-', '_' or '.'").into());
+            return Err(format!("{key:?} is not a valid key name for a {kind}: a valid config key must consist of alphanumeric characters, '-', '_' or '.'").into());
         }
         if data.insert(key.clone(), value).is_some() {
             return Err(format!("cannot add key {key:?}, another key by that name already exists").into());
@@ -122,7 +122,8 @@ fn encoded(data: Data, encode: fn(Vec<u8>) -> String) -> Option<Value> {
 }
 
 async fn config_map<'a>(call: &'a Call<'a>) -> Result<()> {
-    let (text, binary) = gather(call).await?.into_iter().partition(|(_, value)| str::from_utf8(value).is_ok());
+    let (text, binary) =
+        gather(call, "ConfigMap").await?.into_iter().partition(|(_, value)| str::from_utf8(value).is_ok());
     let (text, binary) = (encoded(text, |text| String::from_utf8_lossy(&text).into()), encoded(binary, to_base64));
     let mut config_map = object(call, "v1", "ConfigMap", json!({"data": text, "binaryData": binary}))?;
     let mut hashed = json!({"data": text.unwrap_or(json!({}))});
@@ -157,7 +158,7 @@ async fn docker_secret<'a>(call: &'a Call<'a>) -> Result<()> {
     let flags = &call.flags;
     let data = match (&flags.all("from-file")[..], flags.text("docker-username"), flags.text("docker-password")) {
         ([path], ..) if !path.contains('=') => Data::from([(KEY.into(), call.read_file(path).await?)]),
-        ([_, ..], ..) => gather(call).await?,
+        ([_, ..], ..) => gather(call, "Secret").await?,
         ([], Some(username), Some(password)) => {
             let auth = to_base64(format!("{username}:{password}"));
             let entry = json!({"username": username, "password": password, "email": flags.text("docker-email"), "auth": auth});

@@ -117,8 +117,13 @@ pub async fn submit<'a>(call: &'a Call<'a>, object: Value, failure: &str) -> Res
     submit_as(call, object, failure, "created").await
 }
 
-pub async fn submit_as<'a>(call: &'a Call<'a>, mut object: Value, failure: &str, verdict: &str) -> Result<()> {
+pub async fn submit_as<'a>(call: &'a Call<'a>, object: Value, failure: &str, verdict: &str) -> Result<()> {
     let printer = Printer::new(call).await?.typed();
+    printer.print(send(call, object, failure).await?, verdict)
+}
+
+/// Gives the object as created, or as it would be sent.
+pub async fn send(call: &Call<'_>, mut object: Value, failure: &str) -> Result<Value> {
     call.record(&mut object);
     if call.flags.on("save-config") {
         let record = json::compact_with(&object, Keys::AsGiven) + "\n";
@@ -129,5 +134,5 @@ pub async fn submit_as<'a>(call: &'a Call<'a>, mut object: Value, failure: &str,
             call.collection(object.api_version(), object.kind()).await?.create(&object, &call.write_options()).await;
         object = created.map_err(|error| if failure.is_empty() { error } else { call.reworded(failure, error) })?;
     }
-    printer.print(object, verdict)
+    Ok(object)
 }

@@ -1,5 +1,7 @@
 //! Services and Ingresses.
 
+use std::collections::HashSet;
+
 use kubefn_cluster::Result;
 use kubefn_core::object::Fields;
 use serde_json::{Value, json};
@@ -85,6 +87,7 @@ fn ingress(call: &Call) -> Result<Value> {
         list.extend(item.filter(|item| !list.contains(item)));
         lists.set(&[key], list);
     };
+    let mut secured_hosts = HashSet::new();
     for rule in flags.all("rule") {
         let invalid =
             || format!("rule {rule} is invalid and should be in format host/path=svcname:svcport[,tls[=secret]]");
@@ -103,7 +106,10 @@ fn ingress(call: &Call) -> Result<Value> {
         );
         if let Some(tls) = tls {
             let secret = tls.strip_prefix("tls").ok_or_else(invalid)?.trim_start_matches('=');
-            append(&mut secured, secret, (!host.is_empty()).then(|| host.into()));
+            // A host keeps the first secret that it was given.
+            if secured_hosts.insert(host) && !(host.is_empty() && secret.is_empty()) {
+                append(&mut secured, secret, (!host.is_empty()).then(|| host.into()));
+            }
         }
     }
     let named = |name: &String| Some(name.clone()).filter(|name| !name.is_empty());

@@ -13,6 +13,21 @@ use crate::verbs::Verb;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
+pub const STANDARD_VERBS: [&str; 13] = [
+    "*",
+    "get",
+    "list",
+    "watch",
+    "create",
+    "update",
+    "patch",
+    "delete",
+    "deletecollection",
+    "use",
+    "bind",
+    "escalate",
+    "impersonate",
+];
 const RULES: &[Flag] = &[list("verb"), list("resource"), many("resource-name")];
 /// `user` here hides the global flag, so a subject never chooses a credential.
 pub const SUBJECTS: &[Flag] = &[many("user").stored_as("subject-user"), many("group"), many("serviceaccount")];
@@ -59,6 +74,9 @@ async fn role<'a>(call: &'a Call<'a>, kind: &str) -> Result<()> {
     let verbs = if flags.all("verb").contains(&"*") { vec!["*"] } else { distinct(flags.all("verb")) };
     if verbs.is_empty() {
         return Err("at least one verb must be specified".into());
+    }
+    for verb in verbs.iter().filter(|verb| !STANDARD_VERBS.contains(verb) && **verb != "proxy") {
+        call.warn(&format!("'{verb}' is not a standard resource verb"));
     }
     let mut by_group: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for spec in flags.all("resource") {

@@ -24,12 +24,23 @@ pub const RESUME: Verb = Verb { name: "rollout resume", flags: FLAGS, run: |call
 
 /// For these verbs a bare type means all of that type.
 async fn workloads(call: &Call<'_>) -> Result<Vec<Item>> {
+    if call.flags.words.is_empty() && !crate::input::is_given(call) {
+        return Err("required resource not specified".into());
+    }
     Ok(select(call, &call.flags.words, true).await?.items(call).await)
+}
+
+async fn workloads_or_note(call: &Call<'_>) -> Result<Vec<Item>> {
+    let items = workloads(call).await?;
+    if items.is_empty() && !call.has_failed() {
+        call.err(format!("No resources found in {} namespace.\n", call.namespace().await?));
+    }
+    Ok(items)
 }
 
 async fn restart<'a>(call: &'a Call<'a>) -> Result<()> {
     let printer = Printer::new(call).await?.typed();
-    for Item { at, object } in workloads(call).await? {
+    for Item { at, object } in workloads_or_note(call).await? {
         let restarted = workload::restart(&at, &object, Timestamp::now(), &call.write_options()).await;
         call.or_report(restarted).map_or(Ok(()), |object| printer.print(object, "restarted"))?;
     }
@@ -40,7 +51,7 @@ async fn pause<'a>(call: &'a Call<'a>, paused: bool) -> Result<()> {
     let printer = Printer::new(call).await?.typed();
     let (doing, verdict, already) =
         if paused { ("pausing", "paused", "is already paused") } else { ("resuming", "resumed", "is not paused") };
-    for Item { at, object } in workloads(call).await? {
+    for Item { at, object } in workloads_or_note(call).await? {
         let fault = |why: &str| Err(format!("{} {:?} {why}", at.resource().qualified_plural(), at.name).into());
         let result = match at.resource().is("apps", "Deployment") {
             false => fault(&format!("{doing} is not supported")),

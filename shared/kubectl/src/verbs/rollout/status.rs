@@ -23,11 +23,7 @@ enum Progress {
 }
 
 async fn run(call: &Call<'_>) -> Result<()> {
-    let items = super::workloads(call).await?;
-    if items.is_empty() && !call.has_failed() {
-        call.err(format!("No resources found in {} namespace.\n", call.namespace().await?));
-    }
-    for item in items {
+    for item in super::workloads_or_note(call).await? {
         let followed = within(call.flags.positive_span("timeout"), follow(call, item)).await;
         call.or_report(followed.and_then(|done| Ok(done.ok_or(TIMED_OUT)?)));
     }

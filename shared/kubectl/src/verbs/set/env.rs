@@ -1,7 +1,7 @@
 use kubefn_cluster::Result;
 use kubefn_core::json::{self, without_nulls};
 use kubefn_core::object::Fields;
-use kubefn_core::text::decode;
+use kubefn_core::text::{decode, from_base64};
 use serde_json::{Value, json};
 
 use super::{COMMON, CONTAINERS, containers, update};
@@ -26,6 +26,7 @@ pub const ENV: Verb = Verb {
             text("prefix"),
             switch("list"),
             switch("overwrite"),
+            switch("resolve"),
         ],
     ],
     run: |call| Box::pin(run(call)),
@@ -50,7 +51,7 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
     }
     let pattern = flags.text("containers").unwrap_or("*");
     let edit = |object: &mut Value| {
-        let subject = select::reference(object);
+        let subject = format!("{}/{}", object.kind(), object.name());
         let found = containers(object, pattern)?;
         if found.is_empty() {
             call.warn(&format!("{subject} does not have any containers matching {pattern:?}"));
@@ -69,7 +70,12 @@ async fn run<'a>(call: &'a Call<'a>) -> Result<()> {
         let heading = format!("# {} {}", object.kind(), object.name());
         for container in containers(&mut object, pattern)? {
             call.line(format!("{heading}, container {}", container["name"].text()));
-            container["env"].list().iter().for_each(|variable| call.line(listed(variable)));
+            for variable in container["env"].list() {
+                let resolved = if flags.on("resolve") { resolved(call, variable).await? } else { None };
+                call.line(
+                    resolved.map_or_else(|| listed(variable), |value| format!("{}={value}", variable["name"].text())),
+                );
+            }
         }
     }
     Ok(())
@@ -80,6 +86,7 @@ async fn parse(call: &Call<'_>, specs: impl Iterator<Item = &str>) -> Result<(Ve
     let mut lines = Vec::new();
     for spec in specs {
         if spec != "-" {
+            spec.split_once('=').map_or(Ok(()), |(name, _)| check_name(name))?;
             lines.push(spec.to_owned());
             continue;
         }
@@ -105,6 +112,18 @@ async fn parse(call: &Call<'_>, specs: impl Iterator<Item = &str>) -> Result<(Ve
     }
 }
 
+fn check_name(name: &str) -> Result<(), String> {
+    if name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "{name:?} is not a valid key name: a valid environment variable name must consist of alphabetic characters, \
+         digits, '_', '-', or '.', and must not start with a digit"
+    ))
+}
+
 async fn imported(call: &Call<'_>, from: &str) -> Result<Vec<Value>> {
     let source = select::one(call, from, "").await?.object;
     let reference = match source.kind() {
@@ -116,6 +135,9 @@ async fn imported(call: &Call<'_>, from: &str) -> Result<Vec<Value>> {
     let keys = source["data"].as_object().map(json::sorted).into_iter().flatten().map(|(key, _)| key);
     let variable = |key: &String| {
         let name = key.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        if name != *key {
+            call.warn(&format!("key {key} transferred to {name}"));
+        }
         json!({"name": name, "valueFrom": {reference: {"name": source.name(), "key": key}}})
     };
     Ok(keys.filter(|key| wanted.is_empty() || wanted.contains(&key.as_str())).map(variable).collect())
@@ -144,6 +166,22 @@ fn change(container: &mut Value, added: &[Value], removed: &[String], overwrite:
         container.set(&["env"], variables)
     }
     Ok(())
+}
+
+/// The value that a variable takes from a ConfigMap or a Secret.
+async fn resolved(call: &Call<'_>, variable: &Value) -> Result<Option<String>> {
+    let (kind, source) = match ["configMapKeyRef", "secretKeyRef"].map(|key| variable["valueFrom"].get(key)) {
+        [Some(source), _] => ("ConfigMap", source),
+        [_, Some(source)] => ("Secret", source),
+        _ => return Ok(None),
+    };
+    let (name, key) = (source["name"].text(), source["key"].text());
+    let holder = call.collection("v1", kind).await?.object(name).get().await?;
+    let value = holder["data"][key].as_str().ok_or(format!("key {key} not found in {kind} {name}"))?;
+    Ok(match kind {
+        "Secret" => from_base64(value).map(|bytes| String::from_utf8_lossy(&bytes).into()),
+        _ => Some(value.into()),
+    })
 }
 
 fn listed(variable: &Value) -> String {

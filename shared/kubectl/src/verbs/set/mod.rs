@@ -57,9 +57,7 @@ async fn update<'a>(
             continue;
         }
         let saved = target.save(call, PatchType::best_for(&target.object), edited).await;
-        if let Some(mut saved) =
-            call.or_report(saved.map_err(|error| call.reworded(&format!("failed to patch {what} update: "), error)))
-        {
+        if let Some(mut saved) = call.or_report(saved.map_err(|error| call.reworded(&failure(what), error))) {
             typed::add_zero_values(&mut saved);
             printer.print(saved, &format!("{what} updated"))?;
         }
@@ -67,16 +65,29 @@ async fn update<'a>(
     Ok(())
 }
 
+fn failure(what: &str) -> String {
+    match what {
+        "image" | "env" => format!("failed to patch {what} update to pod template: "),
+        "resource requirements" => "failed to patch resources update to pod template ".into(),
+        _ => format!("failed to patch {what} update: "),
+    }
+}
+
 fn pod_spec(object: &mut Value) -> Result<&mut kubefn_core::json::Object> {
     let path = pod_spec_path(object)
-        .ok_or_else(|| format!("{} is not a pod or does not have a pod template", reference(object)))?;
+        .ok_or_else(|| format!("{} the object is not a pod or does not have a pod template", reference(object)))?;
     Ok(object.map_at(path))
 }
 
-/// The init containers and containers whose names match.
+/// The containers, then the init containers, whose names match.
 fn containers<'a>(object: &'a mut Value, pattern: &str) -> Result<Vec<&'a mut Value>> {
-    let lists = pod_spec(object)?.iter_mut().filter(|(key, _)| matches!(key.as_str(), "containers" | "initContainers"));
+    let mut lists: Vec<_> = pod_spec(object)?
+        .iter_mut()
+        .filter(|(key, _)| matches!(key.as_str(), "containers" | "initContainers"))
+        .collect();
+    lists.sort_by_key(|(key, _)| *key);
     Ok(lists
+        .into_iter()
         .filter_map(|(_, list)| list.as_array_mut())
         .flatten()
         .filter(|container| glob::matches(pattern, container["name"].text()))
