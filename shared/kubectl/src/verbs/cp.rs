@@ -11,7 +11,7 @@ use super::{Verb, exec};
 use crate::call::Call;
 use crate::flags::*;
 use crate::select::Item;
-use crate::{EntryKind, FileReply, FileRequest, MAX_FILE_BYTES};
+use crate::{Channel, EntryKind, FileReply, FileRequest, MAX_FILE_BYTES};
 
 pub const CP: Verb = Verb {
     name: "cp",
@@ -62,7 +62,9 @@ async fn remotely(call: &Call<'_>, pod: &Item, command: &[&str], stdin: Option<&
         stdout.extend(bytes);
         if stdout.len() > MAX_FILE_BYTES { Err(too_large()) } else { Ok(()) }
     };
-    Ok((exec::converse(call, feed, output, keep).await?, stdout))
+    // When it fetches an archive, kubectl prints tar's remarks on stdout.
+    let complaints = if command.starts_with(&["tar".into(), "cf".into()]) { Channel::Stdout } else { Channel::Stderr };
+    Ok((exec::converse_on(call, complaints, feed, output, keep).await?, stdout))
 }
 
 fn base_name(path: &str) -> &str {

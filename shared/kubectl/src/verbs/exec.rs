@@ -5,6 +5,7 @@ use kubefn_cluster::ops::exec::{self, Input, Output, Received};
 use kubefn_core::object::Fields;
 
 use super::Verb;
+use crate::Channel;
 use crate::call::Call;
 use crate::flags::*;
 use crate::pods::{ALL_CONTAINERS, container_names, default_container, pods_of};
@@ -79,6 +80,17 @@ pub async fn start(call: &Call<'_>, pod: &Item, command: &[String], with_stdin: 
 pub async fn converse(
     call: &Call<'_>,
     feed: impl Future<Output = Result<()>>,
+    output: Output,
+    take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<i32> {
+    converse_on(call, Channel::Stderr, feed, output, take).await
+}
+
+/// The program's stderr goes to `complaints`.
+pub async fn converse_on(
+    call: &Call<'_>,
+    complaints: Channel,
+    feed: impl Future<Output = Result<()>>,
     mut output: Output,
     mut take: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<i32> {
@@ -86,7 +98,7 @@ pub async fn converse(
         loop {
             match output.next().await? {
                 Received::Stdout(bytes) => take(&bytes)?,
-                Received::Stderr(bytes) => call.err(bytes),
+                Received::Stderr(bytes) => call.host.print(complaints, &bytes),
                 Received::Exit(code) => return Ok(code),
             }
             call.host.drained().await;
