@@ -5,7 +5,7 @@ pod two 'app: x' 'initContainers: [{name: first, image: "app:1"}]' | k create -f
 k logs one
 k logs pod/two -c first --tail=3 --since=90s --timestamps -p --limit-bytes=100
 k logs two first -f --since-time=2020-01-01T00:00:00Z
-k logs two --all-containers --prefix
+k logs two --all-containers --prefix | sort
 k logs -l app=x
 k create job j --image=app:1 >/dev/null
 k logs job/j | tail -n +2
