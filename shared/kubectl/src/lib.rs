@@ -61,6 +61,23 @@ pub fn needs_cluster(arguments: &[String]) -> bool {
     !is_local && !verb.name.starts_with("config ") && verb.name != "kustomize"
 }
 
+/// Without line continuations, of which shlex would make empty words.
+fn joined(line: &str) -> String {
+    let (mut out, mut quote, mut characters) = (String::new(), None, line.chars());
+    while let Some(c) = characters.next() {
+        match (c, quote) {
+            ('\\', None | Some('"')) => {
+                out.extend(characters.next().filter(|next| *next != '\n').into_iter().flat_map(|next| [c, next]));
+                continue;
+            }
+            ('\'' | '"', None) => quote = Some(c),
+            _ => quote = quote.filter(|open| *open != c),
+        }
+        out.push(c);
+    }
+    out
+}
+
 /// The arguments of a command as an event or a script gives it: no shell is involved.
 pub fn arguments(given: &Arguments) -> Result<Vec<String>, String> {
     let mut words = match given {
@@ -73,7 +90,7 @@ pub fn arguments(given: &Arguments) -> Result<Vec<String>, String> {
                     "a `kubectl` command is one command and has no shell, so {operator} means nothing in it: quote it, or use `shell`"
                 ));
             }
-            shlex::split(line).ok_or("the kubectl command has an unclosed quote")?
+            shlex::split(&joined(line)).ok_or("the kubectl command has an unclosed quote")?
         }
     };
     if words.first().is_some_and(|first| first == "kubectl") {
