@@ -64,3 +64,19 @@ say() { try "$@" 2>&1; } # and its stderr too
 steady() { # without what differs between two runs
   sed -E 's/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/UID/g; s/20[0-9-]{8}T[0-9:]{8}Z/TIME/g; s/(resourceVersion"?: ?)"[0-9]+"/\1N/g; s/ [0-9]+s( +|$)/ AGE /'
 }
+use_sample_kubeconfig() { # in the file kc
+  cat > kc <<'EOF'
+apiVersion: v1
+kind: Config
+current-context: stage
+clusters:
+- {name: stage, cluster: {server: "https://stage.invalid", certificate-authority-data: bm90IGEgQ0E=}}
+- {name: prod, cluster: {server: "https://prod.invalid"}}
+users:
+- {name: ci, user: {token: made-up}}
+contexts:
+- {name: stage, context: {cluster: stage, user: ci}}
+- {name: prod, context: {cluster: prod, user: ci, namespace: shop}}
+EOF
+  export KUBECONFIG="$PWD/kc"
+}

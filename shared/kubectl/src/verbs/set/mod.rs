@@ -152,7 +152,10 @@ async fn selector<'a>(call: &'a Call<'a>) -> Result<()> {
     let (selector, objects) = call.flags.words.split_last().ok_or("one selector is required")?;
     let labels = pairs(selector)?;
     update(call, editables(call, objects).await?, "selector", |object| match object.kind() {
-        "Service" => Ok(object.set(&["spec", "selector"], labels.clone())),
+        "Service" => {
+            object.set(&["spec", "selector"], labels.clone());
+            Ok(())
+        }
         _ => Err("setting a selector is only supported for Services".into()),
     })
     .await

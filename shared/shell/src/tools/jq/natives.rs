@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use fancy_regex::{Captures, Match, Regex, RegexBuilder};
 use jaq_core::box_iter::box_once;
 use jaq_core::data::JustLut;
 use jaq_core::load::parse::Def;
 use jaq_core::native::{Filter, Fun, bome, run, unary, v};
 use jaq_core::{Error, RunPtr, ValR};
 use kubefn_core::recent::Recent;
-use regex::{Captures, Regex, RegexBuilder};
 
 use super::value::Val;
 use super::{FILE_NAME, INPUTS};
@@ -168,7 +168,7 @@ fn with_literals_escaped(pattern: &str) -> String {
 fn match_all(subject: &Val, pattern: &Val, flags: &Val) -> ValR<Val> {
     let (subject, flags) = (text(subject)?, if let Val::Null = flags { "" } else { text(flags)? });
     let regex = compiled(text(pattern)?, flags)?;
-    let span = |found: Option<regex::Match>| {
+    let span = |found: Option<Match>| {
         let offset = found.map_or(Val::Int(-1), |found| subject[..found.start()].chars().count().into());
         let length = found.map_or(0, |found| found.as_str().chars().count());
         [
@@ -177,7 +177,7 @@ fn match_all(subject: &Val, pattern: &Val, flags: &Val) -> ValR<Val> {
             ("string".into(), found.map_or(Val::Null, |found| Val::Str(found.as_str().into()))),
         ]
     };
-    let described = |found: Captures| {
+    let described = |found: Captures<str>| {
         let named = |(group, name): (_, Option<&str>)| {
             Val::object(
                 span(group).into_iter().chain([("name".into(), name.map_or(Val::Null, |name| Val::Str(name.into())))]),
@@ -189,6 +189,11 @@ fn match_all(subject: &Val, pattern: &Val, flags: &Val) -> ValR<Val> {
                 .chain([("captures".into(), found.iter().zip(regex.capture_names()).skip(1).map(named).collect())]),
         )
     };
-    let found = regex.captures_iter(subject).filter(|found| !(flags.contains('n') && found[0].is_empty()));
-    Ok(found.take(if flags.contains('g') { usize::MAX } else { 1 }).map(described).collect())
+    let is_wanted =
+        |found: &Captures<str>| !(flags.contains('n') && found.get(0).is_some_and(|whole| whole.as_str().is_empty()));
+    let found = regex.captures_iter(subject).filter(|found| found.as_ref().map_or(true, is_wanted));
+    found
+        .take(if flags.contains('g') { usize::MAX } else { 1 })
+        .map(|found| found.map(described).map_err(Error::str))
+        .collect()
 }

@@ -89,7 +89,7 @@ impl Val {
                     .chain(std::iter::repeat_n(style.indent.as_str(), depth)),
             );
         };
-        let (brackets, mut entries): (_, Vec<(Option<&Rc<str>>, &Self)>) = match self {
+        let (brackets, mut entries): (_, Vec<_>) = match self {
             Self::Arr(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),
             Self::Obj(map) => (['{', '}'], map.iter().map(|(key, item)| (Some(key), item)).collect()),
             Self::Str(text) => return write_string(out, text, style.ascii),
