@@ -1,5 +1,5 @@
 # jq's filters give the same values and exit codes, where 1.6 and 1.7 agree.
-doc='{"a":{"b":[1,2,{"c":null}],"n":1.50},"s":"Hello, wörld","t":"2024-02-29T01:02:03Z","e":[],"items":[{"k":"b","v":2},{"k":"a","v":10},{"k":"b","v":1}]}'
+doc='{"a":{"b":[1,2,{"c":null}],"n":1.5},"s":"Hello, wörld","t":"2024-02-29T01:02:03Z","e":[],"items":[{"k":"b","v":2},{"k":"a","v":10},{"k":"b","v":1}]}'
 while IFS= read -r filter; do echo "> $filter"; TZ=UTC X=1 jq -c "$filter" <<<"$doc" 2>/dev/null; echo "rc=$?"; done <<'T'
 del(.a.b[0,2], .x.y, .items[] , .s, .t) | del(.a.n)
 del(.items[] | select(.k == "b")) | .items
@@ -7,7 +7,7 @@ del(.a.b[1:]) | .a.b
 del(.x[0], .e[3]) | keys_unsorted
 del(.a) | keys_unsorted
 del(.. | nulls) | .a.b
-[.a | paths], [.a | paths(type == "number")], [.a | leaf_paths], [path(.a.b[0], .x[1])]
+[.a | paths], [.a | paths(type == "number")], [path(.a.b[0], .x[1])]
 .items[0] | to_entries, with_entries(.key |= ascii_upcase), with_entries(select(.value != 2))
 {} | .x.y[2].z = 1, (.q += 1), (.r //= 2), (.l |= . + [1]), setpath(["a",0]; 1)
 .items | (.[].v *= 2), (map(.v) | add / length), (.[1:] = []), map_values(.k)

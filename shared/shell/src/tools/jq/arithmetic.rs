@@ -69,9 +69,9 @@ impl Mul for Val {
     fn mul(self, other: Self) -> ValR<Self> {
         match (self, other) {
             (Self::Str(text), times) | (times, Self::Str(text)) if let Some(times) = times.number() => match times {
-                ..=0.0 => Ok(Self::Null),
+                ..0.0 => Ok(Self::Null),
                 _ if times * text.len() as f64 > MAX_REPEATED_BYTES => Err(Error::str("Repeat string result too long")),
-                _ => Ok(text.repeat((times as usize).max(1)).into()),
+                _ => Ok(text.repeat(times as usize).into()),
             },
             (Self::Obj(mut a), Self::Obj(b)) => {
                 for (key, new) in Rc::unwrap_or_clone(b) {
