@@ -1,24 +1,36 @@
 //! `kubefn`: the same functions, at a terminal.
 
+mod module;
 mod options;
 mod report;
+mod schedules;
+mod serve;
+mod setup;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use kubefn_core::{Failure, json, text};
+use kubefn_core::module::ModuleSpec;
+use kubefn_core::{Failure, text};
 use kubefn_executor::{Executor, Invocation, Origin};
 use kubefn_functions::{Context, Function, Level};
 use options::{CommandOptions, read};
+use setup::Setup;
+
+/// An event that the operator gives.
+const LOCAL: Context = Context { origin: Origin::Operator, request_id: "local", deadline: None };
 
 /// Kubernetes automation with nothing running in the cluster.
 #[derive(Parser)]
 #[command(version, max_term_width = 110)]
-#[command(after_help = "Variables: KUBEFN_MODULE (the module's directory), KUBEFN_SHELL=off, KUBEFN_LOG.")]
+#[command(after_help = "Variables: KUBEFN_MODULE, KUBEFN_STORE, KUBEFN_QUEUE, KUBEFN_SHELL=off, KUBEFN_LOG.")]
 struct Cli {
     #[command(subcommand)]
     action: Action,
+    #[command(flatten)]
+    setup: Setup,
 }
 
 #[derive(Subcommand)]
@@ -50,6 +62,22 @@ enum Action {
         #[arg(default_value = "-")]
         file: String,
     },
+    /// Write a small working module
+    Init {
+        #[arg(default_value = ".")]
+        directory: PathBuf,
+    },
+    /// Find what is wrong with the module, without a cluster
+    Check,
+    /// Print the JSON Schema of kubefn.yaml
+    Schema,
+    /// Show the module's schedules, or act on one
+    Schedules {
+        #[command(subcommand)]
+        action: Option<schedules::Action>,
+    },
+    /// Run the module here, until interrupted
+    Serve(serve::Options),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -61,9 +89,9 @@ fn main() -> ExitCode {
 /// Kept out of `main`, whose stack frame every start of a tool would otherwise have to map.
 #[inline(never)]
 fn cli() -> ExitCode {
-    let action = Cli::parse().action;
+    let Cli { action, setup } = Cli::parse();
     let result = kubefn_functions::runtime().map_err(|error| Failure::invalid(error.to_string())).and_then(|runtime| {
-        let result = runtime.block_on(perform(action));
+        let result = runtime.block_on(perform(action, setup));
         // A read of standard input may still be waiting.
         runtime.shutdown_background();
         result
@@ -79,7 +107,7 @@ fn print(text: impl std::fmt::Display) {
     let _ = writeln!(io::stdout(), "{text}");
 }
 
-async fn perform(action: Action) -> Result<i32, Failure> {
+async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
     match action {
         Action::Run { json, command } => {
             let command = command.into_command(false).map_err(Failure::invalid)?;
@@ -88,7 +116,7 @@ async fn perform(action: Action) -> Result<i32, Failure> {
                 deadline: None,
                 bootstrap: None,
             };
-            let outcome = Executor::from_environment()?.run(&command, &invocation).await?;
+            let outcome = Executor::new(setup.settings()?)?.run(&command, &invocation).await?;
             if json {
                 print(format!("{:#}", serde_json::json!(outcome)))
             } else {
@@ -97,22 +125,15 @@ async fn perform(action: Action) -> Result<i32, Failure> {
             Ok(outcome.exit_code())
         }
         Action::Event { command } => {
-            let mut event = serde_json::json!(command.into_command(true).map_err(Failure::invalid)?);
-            let is_unset = |value: &serde_json::Value| {
-                value.is_null() || *value == false || value.as_object().is_some_and(json::Object::is_empty)
-            };
-            event.as_object_mut().into_iter().for_each(|fields| {
-                fields.retain(|name, value| !is_unset(value) || (name == "input" && !value.is_null()))
-            });
+            let event = command.into_command(true).map_err(Failure::invalid)?.to_value();
             print(format!("\"{}\"", text::to_base64(event.to_string())));
             Ok(0)
         }
         Action::Invoke { function, file } => {
             let event = read(&file).map_err(Failure::invalid)?;
-            let context = Context { origin: Origin::Operator, request_id: "local", deadline: None };
             let answer = async {
-                Function::new(&function, Level::Off)?
-                    .handle(&text::decode(&event).map_err(Failure::invalid)?, &context)
+                Function::new(&function, setup.settings()?, Level::Off)?
+                    .handle(&text::decode(&event).map_err(Failure::invalid)?, &LOCAL)
                     .await
             }
             .await;
@@ -122,6 +143,14 @@ async fn perform(action: Action) -> Result<i32, Failure> {
             ));
             Ok(answer.is_err().into())
         }
+        Action::Init { directory } => module::init(&directory),
+        Action::Check => module::check(setup.settings_with_module()?).await,
+        Action::Schema => {
+            print(format!("{:#}", ModuleSpec::schema()));
+            Ok(0)
+        }
+        Action::Schedules { action } => schedules::perform(action, setup.settings_with_module()?).await,
+        Action::Serve(options) => serve::serve(options, setup.settings_with_module()?).await,
         Action::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kubefn", &mut script);

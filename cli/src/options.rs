@@ -71,6 +71,9 @@ pub struct CommandOptions {
     /// Undo the command's changes if it fails
     #[arg(long, help_heading = "Safety")]
     rollback: bool,
+    /// Run nothing if a command with this key has succeeded
+    #[arg(long, value_name = "KEY", help_heading = "Safety")]
+    idempotency_key: Option<String>,
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {
@@ -124,6 +127,7 @@ impl CommandOptions {
             diff: self.diff,
             guard: Some(guard).filter(|guard| *guard != Guard::default()),
             on_failure: self.rollback.then_some(OnFailure::Rollback),
+            idempotency_key: self.idempotency_key,
         };
         command.validate().map(|()| command)
     }

@@ -32,6 +32,9 @@ pub fn show(command: &Command, outcome: &Outcome) {
 
 fn summary(command: &Command, result: &RunResult, coloured: bool) -> String {
     let mut out = String::new();
+    if result.replayed {
+        out += "kubefn: this key has succeeded before, so nothing was run\n";
+    }
     if command.dry_run || command.diff {
         let count = result.changes.len() + result.omitted_changes;
         let verb =
@@ -78,4 +81,12 @@ fn diff(change: &Change) -> Vec<(u8, String)> {
         }
     }
     lines
+}
+
+/// Prints rows in aligned columns.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let mut grid = kubefn_kubectl::Grid::new(0, 3);
+    grid.row(header);
+    rows.into_iter().for_each(|row| grid.row(row));
+    grid.take().lines().for_each(|line| crate::print(line.trim_end()));
 }

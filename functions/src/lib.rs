@@ -2,27 +2,29 @@
 
 mod log;
 mod run;
+pub mod schedule;
 
 use std::panic::AssertUnwindSafe;
 use std::time::SystemTime;
 
 use futures::FutureExt;
 use kubefn_core::outcome::Outcome;
-use kubefn_core::{ErrorType, Failure};
-use kubefn_executor::{Executor, Origin};
+use kubefn_core::{ErrorType, Failure, MIB};
+use kubefn_executor::{Executor, Origin, Settings};
 use serde::Serialize;
+use serde_json::Value;
 
 pub use log::Level;
 
-pub const NAMES: [&str; 1] = ["run"];
+pub const NAMES: [&str; 2] = ["run", "schedule"];
 /// Lambda's own limit, held locally too.
-pub const MAX_EVENT_BYTES: usize = 6 * kubefn_core::MIB;
+pub const MAX_EVENT_BYTES: usize = 6 * MIB;
 
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Answer {
     Outcome(Outcome),
-    Text(String),
+    Json(Value),
 }
 
 pub struct Context<'a> {
@@ -32,26 +34,44 @@ pub struct Context<'a> {
 }
 
 pub struct Function {
-    executor: Executor,
+    name: &'static str,
+    pub executor: Executor,
     log_level: Level,
 }
 
 impl Function {
-    pub fn new(name: &str, default_log_level: Level) -> Result<Self, Failure> {
-        if !NAMES.contains(&name) {
+    pub fn new(name: &str, settings: Settings, default_log_level: Level) -> Result<Self, Failure> {
+        let Some(name) = NAMES.into_iter().find(|known| *known == name) else {
             return Err(Failure::invalid(format!("there is no function {name:?}; there is: {}", NAMES.join(", "))));
+        };
+        if settings.module.is_none() && name == "schedule" {
+            return Err(Failure::invalid(format!("the function {name} needs a module: set KUBEFN_MODULE")));
         }
-        Ok(Self { executor: Executor::from_environment()?, log_level: Level::from_environment(default_log_level)? })
+        Ok(Self { name, executor: Executor::new(settings)?, log_level: Level::from_environment(default_log_level)? })
     }
 
     /// No event ends the process, not even one that meets a bug.
     pub async fn handle(&self, event: &str, context: &Context<'_>) -> Result<Answer, Failure> {
-        let mut line = log::Line::start("run", context.request_id);
-        let answer = AssertUnwindSafe(run::handle(&self.executor, event, context, &mut line)).catch_unwind().await;
+        let mut line = log::Line::start(self.name, context.request_id);
+        let answer = AssertUnwindSafe(self.dispatch(event, context, &mut line)).catch_unwind().await;
         let bug = "kubefn met a bug of its own, and the command may be partly done. Please report the place that the log names";
         let answer = answer.unwrap_or_else(|_| Err(ErrorType::CommandFailed.because(bug)));
         line.write(self.log_level, answer.as_ref().err().map(|failure| failure.error_type));
         answer
+    }
+
+    async fn dispatch(&self, event: &str, context: &Context<'_>, line: &mut log::Line<'_>) -> Result<Answer, Failure> {
+        if event.len() > MAX_EVENT_BYTES {
+            return Err(Failure::invalid(format!("the event is over {} MiB", MAX_EVENT_BYTES / MIB)));
+        }
+        let event: Value = serde_json::from_str(event)
+            .map_err(|error| Failure::invalid(format!("the event is not valid JSON: {error}")))?;
+        let executor = &self.executor;
+        let answer = match self.name {
+            "schedule" => Box::pin(schedule::handle(executor, &event, context)).await,
+            _ => return run::handle(executor, event, context, line).await,
+        };
+        answer.map(Answer::Json)
     }
 }
 

@@ -76,7 +76,7 @@ impl<'a> Line<'a> {
     pub fn note_outcome(&mut self, outcome: &Outcome) {
         self.clusters = outcome.results().len();
         self.exit_code = Some(outcome.exit_code());
-        self.changes = outcome.results().iter().map(|result| result.changes.len() + result.omitted_changes).sum();
+        self.changes = outcome.change_count();
     }
 
     pub fn write(self, threshold: Level, error_type: Option<ErrorType>) {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use kubefn_core::Failure;
-use kubefn_executor::Origin;
+use kubefn_executor::{Origin, Settings};
 use kubefn_functions::{Context, Function, Level};
 use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
 use serde_json::value::RawValue;
@@ -30,7 +30,8 @@ fn lambda() -> ExitCode {
 
 async fn serve() -> Result<(), lambda_runtime::Error> {
     // A function that is set up wrongly says so to each caller, who would never see an init error's text.
-    let function = &Function::new(&std::env::var("_HANDLER").unwrap_or_default(), Level::Info);
+    let name = std::env::var("_HANDLER").unwrap_or_default();
+    let function = &Settings::from_environment().and_then(|settings| Function::new(&name, settings, Level::Info));
     let handle = |event: LambdaEvent<Box<RawValue>>| async move {
         let context = Context {
             origin: Origin::Event,

@@ -102,8 +102,11 @@ fn main() -> ExitCode {
 
 /// In process, from the event's text to its answer.
 fn rhai_alone() {
-    let (runtime, function) =
-        (kubefn_functions::runtime().unwrap(), kubefn_functions::Function::new("run", Level::Off).unwrap());
+    let (runtime, function) = (
+        kubefn_functions::runtime().unwrap(),
+        kubefn_functions::Function::new("run", kubefn_executor::Settings::from_environment().unwrap(), Level::Off)
+            .unwrap(),
+    );
     let (event, context) = (
         json!({"rhai": "input.n + 1", "input": {"n": 1}}).to_string(),
         Context { origin: Origin::Event, request_id: "", deadline: None },

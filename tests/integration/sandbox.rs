@@ -12,7 +12,8 @@ fn failure(script: &str) -> String {
 
 #[test]
 fn every_example_in_the_library_gives_its_value() {
-    let bench = Bench::new();
+    let store = directory(&[]);
+    let bench = Bench::with(&[("KUBEFN_STORE", store.path().to_str().unwrap())]);
     for example in kubefn_script::examples() {
         let answer = bench.run(json!({"rhai": example.script}));
         assert_eq!(

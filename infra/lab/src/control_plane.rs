@@ -30,12 +30,12 @@ pub fn start() -> Result<Lab> {
     started().1.push(directory);
     certificates::write(&path)?;
     fs::write(path.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,1,system:masters\n"))?;
-    let probes = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0"));
-    let [port, etcd, peer] = probes
-        .map(|probe| probe.and_then(|probe| probe.local_addr()))
-        .map(|address| address.map(|address| address.port()));
+    let [port, etcd, peer, minio, moto] = free_ports();
     let (port, etcd, peer) = (port?, format!("http://127.0.0.1:{}", etcd?), format!("http://127.0.0.1:{}", peer?));
-    fs::write(path.join("lab.json"), json!({"port": port, "programs": programs}).to_string())?;
+    fs::write(
+        path.join("lab.json"),
+        json!({"port": port, "programs": programs, "etcd": etcd, "minio": minio?, "moto": moto?}).to_string(),
+    )?;
     let lab = Lab::open(&path)?;
     fs::write(lab.kubeconfig_path(), lab.kubeconfig().to_string())?;
 
@@ -62,15 +62,21 @@ pub fn start() -> Result<Lab> {
     Ok(lab)
 }
 
+fn free_ports<const N: usize>() -> [std::io::Result<u16>; N] {
+    [(); N].map(|()| TcpListener::bind("127.0.0.1:0")).map(|probe| Ok(probe?.local_addr()?.port()))
+}
+
 fn spawn(lab: &Lab, name: &str, flags: &str) -> Result<()> {
-    let log = File::create(lab.directory.join(format!("{name}.log")))?;
     let mut command = Command::new(lab.programs.join(name));
-    command
-        .args(flags.split_whitespace())
+    launch(lab, name, command.args(flags.split_whitespace()).env("ETCD_UNSUPPORTED_ARCH", "arm64"))
+}
+
+/// Starts a server that `stop` will end.
+pub(crate) fn launch(lab: &Lab, name: &str, command: &mut Command) -> Result<()> {
+    let log = File::create(lab.directory.join(format!("{name}.log")))?;
+    let child = command
         .current_dir(&lab.directory)
         .process_group(0)
-        .env("ETCD_UNSUPPORTED_ARCH", "arm64");
-    let child = command
         .stdin(Stdio::null())
         .stdout(log.try_clone()?)
         .stderr(log)
@@ -81,7 +87,12 @@ fn spawn(lab: &Lab, name: &str, flags: &str) -> Result<()> {
 }
 
 fn wait_for(lab: &Lab, name: &str, path: &str) -> Result<()> {
-    let answers = || lab.api().and_then(|mut api| api.send("GET", path, None)).is_ok_and(|(code, _)| code == 200);
+    wait_until(lab, name, || {
+        lab.api().and_then(|mut api| api.send("GET", path, None)).is_ok_and(|(code, _)| code == 200)
+    })
+}
+
+pub(crate) fn wait_until(lab: &Lab, name: &str, answers: impl Fn() -> bool) -> Result<()> {
     let one_has_ended = || started().0.iter_mut().any(|child| !matches!(child.try_wait(), Ok(None)));
     if until(name, || answers() || one_has_ended()).is_ok() && answers() {
         return Ok(());

@@ -54,6 +54,13 @@ impl Message {
         self.target().split('?').next().unwrap_or_default()
     }
 
+    /// Sends a request to a loopback port, and gives the response.
+    pub fn send(&self, port: u16) -> Result<Self> {
+        let mut server = std::net::TcpStream::connect(("127.0.0.1", port))?;
+        self.write(&mut server)?;
+        Self::read(&mut std::io::BufReader::new(server))
+    }
+
     pub(crate) fn read(source: &mut impl BufRead) -> Result<Self> {
         let mut message = Self { start: line(source)?, ..Self::default() };
         while let Some((name, value)) = line(source)?.split_once(':') {

@@ -24,6 +24,10 @@ pub struct Lab {
     pub directory: PathBuf,
     pub programs: PathBuf,
     pub port: u16,
+    /// etcd's URL.
+    pub etcd: String,
+    pub minio_port: u16,
+    pub moto_port: u16,
     authority: Vec<u8>,
 }
 
@@ -41,8 +45,10 @@ impl Lab {
 
     pub(crate) fn open(directory: &Path) -> Result<Self> {
         let description: Value = serde_json::from_slice(&std::fs::read(directory.join("lab.json"))?)?;
-        let (port, programs) = serde_json::from_value(json!([description["port"], description["programs"]]))?;
-        Ok(Self { directory: directory.into(), programs, port, authority: std::fs::read(directory.join("ca.crt"))? })
+        let fields = ["port", "programs", "etcd", "minio", "moto"].map(|field| &description[field]);
+        let (port, programs, etcd, minio_port, moto_port) = serde_json::from_value(json!(fields))?;
+        let authority = std::fs::read(directory.join("ca.crt"))?;
+        Ok(Self { directory: directory.into(), programs, port, etcd, minio_port, moto_port, authority })
     }
 
     pub fn kubeconfig_path(&self) -> PathBuf {

@@ -1,6 +1,7 @@
-//! A real Kubernetes control plane on loopback, and the stand-ins around it: Lambda's Runtime API,
+//! A real Kubernetes control plane on loopback, and the stand-ins around it: MinIO, moto, Lambda's Runtime API,
 //! a kubelet's streams, and a network that fails on request. For the demo, the tests and the benchmarks.
 
+mod aws;
 mod certificates;
 mod control_plane;
 mod front;
@@ -11,6 +12,7 @@ mod programs;
 mod relay;
 mod runtime_api;
 
+pub use aws::{AWS_KEY, AWS_VARIABLES, BUCKET, start_aws};
 pub use control_plane::{start, stop};
 pub use front::{Front, Reaction};
 pub use http::Message;

@@ -37,14 +37,17 @@ fn stop_on_signal() -> Result<()> {
 }
 
 fn perform(arguments: &[String]) -> Result<ExitCode> {
-    let start = || {
+    let start = |with_aws: bool| {
         let (started, lab) = (Instant::now(), kubefn_lab::start()?);
+        if with_aws {
+            kubefn_lab::start_aws(&lab)?;
+        }
         eprintln!("The lab is up on 127.0.0.1:{} after {:.1} s.", lab.port, started.elapsed().as_secs_f64());
         Result::Ok(lab)
     };
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["up"] => {
-            let lab = start()?;
+            let lab = start(true)?;
             println!(
                 "export {LAB_VARIABLE}={} KUBECONFIG={}",
                 lab.directory.display(),
@@ -55,11 +58,11 @@ fn perform(arguments: &[String]) -> Result<ExitCode> {
                 std::thread::park();
             }
         }
-        ["demo"] => demo::run(&start()?).map(|()| ExitCode::SUCCESS),
+        ["demo"] => demo::run(&start(false)?).map(|()| ExitCode::SUCCESS),
         ["run", program, ref rest @ ..] => {
             let status = Command::new(program)
                 .args(rest)
-                .env(LAB_VARIABLE, start()?.directory)
+                .env(LAB_VARIABLE, start(true)?.directory)
                 .env_remove("KUBECONFIG")
                 .status()?;
             Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

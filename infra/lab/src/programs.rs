@@ -20,8 +20,18 @@ pub fn directory() -> Result<PathBuf> {
             None => Ok(assets),
         };
     }
+    pinned(&[])
+}
+
+/// Has MinIO and moto.
+pub fn with_aws() -> Result<PathBuf> {
+    pinned(&["--aws"])
+}
+
+fn pinned(options: &[&str]) -> Result<PathBuf> {
+    let mut python = Command::new("python3");
     let installed =
-        Command::new("python3").args(["-c", include_str!("../install_programs.py")]).stderr(Stdio::inherit()).output();
+        python.args(["-c", include_str!("../install_programs.py")]).args(options).stderr(Stdio::inherit()).output();
     match installed.map_err(|error| format!("python3: {error}"))? {
         output if output.status.success() => Ok(String::from_utf8(output.stdout)?.trim().into()),
         _ => Err("the lab's programs could not be installed".into()),

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Message, Result, listen};
+use crate::{AWS_VARIABLES, Message, Result, listen};
 
 /// A request from the function, and where to answer it.
 type Asked = (Message, TcpStream);
@@ -51,12 +51,14 @@ impl Function {
             ("AWS_LAMBDA_FUNCTION_NAME", handler),
             ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST"),
             ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "512"),
-            ("AWS_ACCESS_KEY_ID", "lab"),
-            ("AWS_SECRET_ACCESS_KEY", "lab"),
-            ("AWS_EC2_METADATA_DISABLED", "true"),
         ]);
-        let spawned =
-            command.envs(variables.iter().copied()).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn();
+        let spawned = command
+            .envs(AWS_VARIABLES)
+            .envs(variables.iter().copied())
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            .spawn();
         Ok(Self {
             process: spawned.map_err(|error| format!("{}: {error}", binary.display()))?,
             home,

@@ -14,8 +14,19 @@ pub fn is_url(text: &str) -> bool {
     text.starts_with("http://") || text.starts_with("https://")
 }
 
-/// Follows redirects, asking `admit` about the host and port of each step.
-pub async fn fetch(url: &str, admit: impl Fn(&str, Option<u16>) -> Result<(), String>) -> Result<Bytes, String> {
+/// Whether the URL's host, or its host and port, is among a module's `hosts`.
+pub fn admit_url(url: &str, hosts: &[String]) -> Result<(), String> {
+    let uri: Uri = url.parse().map_err(|error| format!("the URL is not valid: {error}"))?;
+    let host = uri.host().unwrap_or_default();
+    let with_port = uri.port_u16().map(|port| format!("{host}:{port}"));
+    match hosts.iter().any(|listed| listed.eq_ignore_ascii_case(host) || Some(listed) == with_port.as_ref()) {
+        true => Ok(()),
+        false => Err(format!("the host {host} is refused: it is not among the module's `hosts`")),
+    }
+}
+
+/// Follows redirects. With `hosts`, each step must be on one of them.
+pub async fn fetch(url: &str, hosts: Option<&[String]>) -> Result<Bytes, String> {
     // The query may be a signature, so no message shows it.
     let shown = url.split('?').next().unwrap_or_default();
     let fault = |why: String| format!("unable to read URL {shown:?}, {why}");
@@ -28,7 +39,7 @@ pub async fn fetch(url: &str, admit: impl Fn(&str, Option<u16>) -> Result<(), St
         if authority.as_str().contains('@') {
             return Err("a URL with a user name or password is not supported".into());
         }
-        admit(authority.host(), authority.port_u16())?;
+        hosts.map_or(Ok(()), |hosts| admit_url(&next, hosts))?;
         let origin = format!("{scheme}://{authority}");
         let reply = get(&origin, uri.path_and_query().map_or("/", |path| path.as_str())).await.map_err(fault)?;
         let status = reply.status();

@@ -18,7 +18,7 @@ pub use cluster::{Cluster, Impersonation};
 pub use connection::{Connection, Connections};
 pub use discovery::{BUILTIN_TABLE, Catalog, Resource};
 pub use error::{Error, Result, Status};
-pub use fetch::{fetch, is_url};
+pub use fetch::{admit_url, fetch, is_url};
 pub use gate::{Gate, Policy};
 pub use objects::{Collection, Filter, ObjectRef, Pages, WriteOptions};
 pub use request::{Request, Response, Stream, TABLE};

@@ -4,39 +4,55 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
 use crate::guard::Guard;
-use crate::{duration, text};
+use crate::object::Fields;
+use crate::{duration, json, text};
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);
 pub const MAX_CLUSTERS: usize = 256;
+/// Of an idempotency key, and of a key in the store.
+pub const MAX_KEY_BYTES: usize = 1024;
 pub const MAX_FILES: usize = 1000;
 /// Linux refuses to start a program with a longer variable.
 const MAX_VARIABLE_BYTES: usize = 128 * 1024 - 2;
 
 /// Has no `Debug`, which would put credentials and command text one `{:?}` away from a log.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Command {
+    /// A cluster of the module, or how to reach another. Optional where the module has exactly one.
     pub cluster: Option<ClusterRef>,
+    /// Several clusters, on which the command runs side by side.
     pub clusters: Option<Vec<ClusterRef>>,
+    /// One kubectl command, as a line or a list of arguments. No shell is involved.
     pub kubectl: Option<Arguments>,
+    /// A bash script.
     pub shell: Option<Script>,
+    /// A rhai script.
     pub rhai: Option<Script>,
+    /// The default namespace.
     pub namespace: Option<String>,
     pub stdin: Option<Content>,
+    /// Files for the working directory, by relative path.
     pub files: BTreeMap<String, Content>,
     pub env: BTreeMap<String, String>,
+    /// Any JSON. Rhai sees `input`, and bash the file `$KUBEFN_INPUT`.
     pub input: Value,
     pub timeout: Option<Span>,
+    /// With false, a non-zero exit code is no failure.
     pub check: Option<bool>,
+    /// Write nothing, and report what would change.
     pub dry_run: bool,
     /// Report the paths that differ in real updates too, as a dry run does.
     pub diff: bool,
     pub guard: Option<Guard>,
     pub on_failure: Option<OnFailure>,
+    /// A repeat of a key that succeeded gives the stored result, and runs nothing.
+    pub idempotency_key: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -46,14 +62,14 @@ pub enum Program<'a> {
     Rhai(&'a Script),
 }
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum ClusterRef {
     Name(String),
     Inline(Box<ClusterSpec>),
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ClusterSpec {
     /// A kubeconfig, as text or base64.
@@ -66,14 +82,14 @@ pub struct ClusterSpec {
     pub guard: Option<Guard>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a command line or a list of text arguments")]
 pub enum Arguments {
     Line(String),
     List(Vec<String>),
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields, expecting = r#"expected text, {"base64": ...} or {"file": ...}"#)]
 pub enum Script {
     Text(String),
@@ -81,7 +97,7 @@ pub enum Script {
     File { file: String },
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields, expecting = r#"expected text or {"base64": ...}"#)]
 pub enum Content {
     Text(String),
@@ -89,11 +105,12 @@ pub enum Content {
 }
 
 /// A positive length of time: `90s`, `5m`, or a number of seconds.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Value", into = "Value")]
+#[schemars(extend("type" = ["string", "number"]))]
 pub struct Span(pub Duration);
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OnFailure {
     Rollback,
@@ -130,7 +147,29 @@ impl Command {
                 return Err(format!("`env`: {:?} is over 128 KiB; use `files`", text::head(name, 100)));
             }
         }
+        if self.idempotency_key.as_ref().is_some_and(|key| !(1..=MAX_KEY_BYTES).contains(&key.len())) {
+            return Err(format!("`idempotencyKey` must be 1 to {MAX_KEY_BYTES} bytes"));
+        }
         self.file_contents().map(drop)
+    }
+
+    pub fn cluster_references(&self) -> impl Iterator<Item = &ClusterRef> {
+        self.cluster.iter().chain(self.clusters.iter().flatten())
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        self.timeout.map_or(DEFAULT_TIMEOUT, |span| span.0)
+    }
+
+    /// Without the fields that are at their defaults, so that it stays the same when fields are added.
+    pub fn to_value(&self) -> Value {
+        let mut value = serde_json::json!(self);
+        let input = value.remove(&["input"]).filter(|input| !input.is_null());
+        let mut value = json::without_nulls(value);
+        let is_default = |value: &Value| *value == false || value.as_object().is_some_and(json::Object::is_empty);
+        value.map_at(&[]).retain(|name, value| name == "check" || !is_default(value));
+        value.map_at(&[]).extend(input.map(|input| ("input".into(), input)));
+        value
     }
 
     /// The files to lay in the working directory, by clean relative path.
@@ -152,6 +191,15 @@ impl Command {
             Some(both) => Err(format!("`files`: {both:?} is both a file and a directory")),
             None => Ok(files),
         }
+    }
+}
+
+impl ClusterSpec {
+    pub fn validate(&self) -> Result<(), String> {
+        if self.kubeconfig.is_some() == self.file.is_some() {
+            return Err("give exactly one of `kubeconfig` and `file`".into());
+        }
+        Ok(())
     }
 }
 

@@ -1,10 +1,11 @@
 //! Bounds on what one run may write.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::glob;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Guard {
     /// Refuse every write.

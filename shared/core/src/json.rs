@@ -151,7 +151,7 @@ pub fn typed<T: DeserializeOwned>(value: Value) -> Result<T, String> {
     })
 }
 
-fn without_quoted_value(message: &str) -> String {
+pub(crate) fn without_quoted_value(message: &str) -> String {
     match message.strip_prefix("invalid type: string").and_then(|rest| rest.rsplit_once(", expected")) {
         Some((_, expected)) => format!("invalid type: string, expected{expected}"),
         None => crate::text::head(message, 1000).into(),

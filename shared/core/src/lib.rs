@@ -17,6 +17,7 @@ pub mod outcome;
 pub mod patch;
 pub mod quantity;
 pub mod recent;
+pub mod schedule;
 pub mod selector;
 pub mod text;
 pub mod yaml;

@@ -32,6 +32,9 @@ pub struct RunResult {
     /// Why the run failed, where the exit code is not the whole story.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
+    /// This is the stored result of an earlier run with the same idempotency key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replayed: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,17 +80,46 @@ pub struct Rollback {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Outcome {
-    Many { exit_code: i32, clusters: Vec<RunResult> },
+    Many {
+        exit_code: i32,
+        clusters: Vec<RunResult>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        replayed: bool,
+    },
     One(Box<RunResult>),
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 impl Outcome {
     pub fn many(clusters: Vec<RunResult>) -> Self {
-        Self::Many { exit_code: clusters.iter().map(|result| result.exit_code).max().unwrap_or(0), clusters }
+        Self::Many {
+            exit_code: clusters.iter().map(|result| result.exit_code).max().unwrap_or(0),
+            clusters,
+            replayed: false,
+        }
+    }
+
+    pub fn replayed(mut self) -> Self {
+        match &mut self {
+            Self::One(result) => result.replayed = true,
+            Self::Many { replayed, .. } => *replayed = true,
+        }
+        self
+    }
+
+    /// Adds to each cluster's stderr.
+    pub fn warn(&mut self, text: &str) {
+        match self {
+            Self::One(result) => result.stderr += text,
+            Self::Many { clusters, .. } => clusters.iter_mut().for_each(|result| result.stderr += text),
+        }
+    }
+
+    pub fn change_count(&self) -> usize {
+        self.results().iter().map(|result| result.changes.len() + result.omitted_changes).sum()
     }
 
     pub fn results(&self) -> &[RunResult] {

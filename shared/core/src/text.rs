@@ -59,6 +59,18 @@ pub fn from_base64(text: &str) -> Option<Vec<u8>> {
     BASE64.decode(compact).ok()
 }
 
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()).as_ref())
+}
+
+/// `; did you mean ...?`, or nothing if none of the known words is close.
+pub fn suggestion(given: &str, known: &[impl AsRef<str>]) -> String {
+    let given = head(given, 100).to_lowercase();
+    let scored = known.iter().map(|word| (strsim::jaro(&given, &word.as_ref().to_lowercase()), word.as_ref()));
+    let best = scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, word)| format!("; did you mean `{word}`?")).unwrap_or_default()
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -66,6 +78,13 @@ pub fn hex(bytes: &[u8]) -> String {
 /// The last `limit` bytes at most, starting at a whole character.
 pub fn tail(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
+}
+
+/// The start and the end, in `limit` bytes at most.
+pub fn abridged(text: &str, limit: usize) -> String {
+    const GAP: &str = " [...] ";
+    let room = limit.saturating_sub(GAP.len());
+    if text.len() <= limit { text.into() } else { [head(text, room / 3), GAP, tail(text, room - room / 3)].concat() }
 }
 
 /// The first `limit` bytes at most, ending at a whole character.

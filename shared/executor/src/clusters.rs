@@ -10,7 +10,8 @@ use kubefn_core::guard::Guard;
 use kubefn_core::kubeconfig::{Choice, Endpoint, FILE_FIELDS, Kubeconfig, Section};
 use kubefn_core::object::Fields;
 use kubefn_core::recent::Recent;
-use kubefn_core::{Failure, text};
+use kubefn_core::{Failure, json, text};
+use serde_json::{Value, json};
 
 use crate::Origin;
 use crate::module::Module;
@@ -49,13 +50,9 @@ impl Default for Clusters {
 impl Clusters {
     pub fn resolve(&self, reference: &ClusterRef, module: &Module, origin: Origin) -> Result<Resolved, Failure> {
         let invalid = |why: String| Failure::invalid(format!("`cluster`: {why}"));
-        let (spec, in_module) = match reference {
-            ClusterRef::Inline(spec) => (&**spec, false),
-            ClusterRef::Name(name) => {
-                (module.spec.clusters.get(name).ok_or_else(|| invalid(unknown_name(name, module)))?, true)
-            }
-        };
-        let trusted = in_module || (spec.file.is_some() && origin != Origin::Event);
+        let spec = module.spec.cluster(reference).map_err(invalid)?;
+        let in_module = matches!(reference, ClusterRef::Name(_)) || origin == Origin::Module;
+        let trusted = in_module || (spec.file.is_some() && origin.is_local());
         let chosen = match (&spec.kubeconfig, &spec.file) {
             (Some(inline), None) => self.inline(spec, inline),
             (None, Some(path)) if in_module => {
@@ -78,6 +75,24 @@ impl Clusters {
         Ok(Resolved { chosen, connection, guard: spec.guard.clone(), trusted })
     }
 
+    /// Reads the kubeconfig of a cluster of the module.
+    pub fn check(&self, spec: &ClusterSpec, module: &Module) -> Result<(), String> {
+        match (&spec.kubeconfig, &spec.file) {
+            (Some(inline), _) => self.inline(spec, inline).map(drop),
+            (_, Some(path)) => from_files(&module.resolve(path).to_string_lossy(), spec.context.as_deref()).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Which cluster is meant, whatever the credential.
+    pub fn identity(&self, reference: &ClusterRef) -> Value {
+        let ClusterRef::Inline(spec) = reference else { return json!(reference) };
+        match spec.kubeconfig.as_ref().and_then(|inline| self.inline(spec, inline).ok()) {
+            Some(chosen) => json!([chosen.endpoint.server(), chosen.namespace]),
+            None => json::without_nulls(json!(spec)),
+        }
+    }
+
     fn inline(&self, spec: &ClusterSpec, inline: &str) -> Result<Chosen, String> {
         let mut parsed = self.parsed.borrow_mut();
         if let Some((_, chosen)) = parsed.find(|(known, _)| known == spec) {
@@ -90,17 +105,6 @@ impl Clusters {
         parsed.insert((spec.clone(), chosen.clone()));
         Ok(chosen)
     }
-}
-
-fn unknown_name(name: &str, module: &Module) -> String {
-    // What is no name may be a kubeconfig, put here by mistake.
-    let shown =
-        if name.len() <= 100 && !name.contains(['\n', ' ']) { format!("{name:?}") } else { "of that name".into() };
-    let known: Vec<&str> = module.spec.clusters.keys().map(String::as_str).collect();
-    format!(
-        "the module has no cluster {shown} (it has: [{}]). A kubeconfig goes in {{\"kubeconfig\": ...}}",
-        known.join(", ")
-    )
 }
 
 /// A cluster's name in a result: its name in the module, else its context's.

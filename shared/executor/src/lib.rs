@@ -1,32 +1,43 @@
 //! The one executor: loads the module, resolves clusters, and runs a Command.
 
+mod check;
 mod clusters;
 mod files;
+mod idempotency;
 mod module;
 mod run;
+mod services;
+mod settings;
 mod streams;
 mod timing;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::rc::Rc;
 use std::time::SystemTime;
 
 use futures::{StreamExt, stream};
+use kubefn_aws::Aws;
 use kubefn_core::command::{ClusterRef, Command, Program};
 use kubefn_core::event::Bootstrap;
+use kubefn_core::module::ModuleSpec;
 use kubefn_core::outcome::{MAX_ANSWER_BYTES, Outcome, RunResult};
-use kubefn_core::{ErrorType, Failure, MIB};
+use kubefn_core::{ErrorType, Failure};
 use kubefn_script::Sandbox;
+use kubefn_store::Store;
 
+pub use check::check;
 use clusters::Clusters;
 pub use clusters::portable_kubeconfig;
+pub use idempotency::{Once, Turn};
+pub use module::LOCAL_STORE;
 use module::Module;
 use run::Run;
+pub use settings::Settings;
 
 const CLUSTERS_AT_ONCE: usize = 16;
 /// Scripts that run side by side share the memory that one would have.
 const SCRIPTS_AT_ONCE: usize = 4;
-const LOCAL_MEMORY_MIB: usize = 2048;
 
 /// Call this first in `main`: started under a tool's name, either binary is that tool.
 pub fn act_as_tool() -> Option<ExitCode> {
@@ -42,10 +53,19 @@ pub fn act_as_tool() -> Option<ExitCode> {
 pub enum Origin {
     /// A Lambda event: no local file, and no program from a kubeconfig.
     Event,
+    /// The module itself, as for a schedule.
+    Module,
     /// An event given to the CLI, which may name a kubeconfig file.
     Operator,
     /// `kubefn run`: the caller's own files and stdin too, and with `live` its stdout and stderr.
     Terminal { live: bool },
+}
+
+impl Origin {
+    /// Whether someone at this machine started the command.
+    fn is_local(self) -> bool {
+        matches!(self, Self::Operator | Self::Terminal { .. })
+    }
 }
 
 pub struct Invocation {
@@ -57,50 +77,55 @@ pub struct Invocation {
 
 /// What stays warm between commands.
 pub struct Executor {
+    pub settings: Settings,
+    pub aws: Rc<Aws>,
     program: PathBuf,
-    shell_is_off: bool,
-    memory_bytes: usize,
     module: Module,
+    store: Option<Store>,
     clusters: Clusters,
     sandbox: Sandbox,
 }
 
 impl Executor {
-    pub fn from_environment() -> Result<Self, Failure> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let shell_is_off = match variable("KUBEFN_SHELL").as_deref() {
-            None | Some("on") => false,
-            Some("off") => true,
-            Some(other) => {
-                return Err(ErrorType::Refused.because(format!("KUBEFN_SHELL must be `on` or `off`, not {other:?}")));
-            }
-        };
-        let memory_mib =
-            variable("AWS_LAMBDA_FUNCTION_MEMORY_SIZE").and_then(|size| size.parse().ok()).unwrap_or(LOCAL_MEMORY_MIB);
+    pub fn new(settings: Settings) -> Result<Self, Failure> {
+        let module = settings.module.as_deref().map(Module::load).transpose().map_err(Failure::invalid)?;
+        Self::with_module(settings, module.unwrap_or_default())
+    }
+
+    fn with_module(settings: Settings, module: Module) -> Result<Self, Failure> {
         let program = std::env::current_exe()
             .map_err(|error| ErrorType::CommandFailed.because(format!("kubefn cannot find its own binary: {error}")))?;
-        let module = variable("KUBEFN_MODULE")
-            .map_or(Ok(Module::default()), |directory| Module::load(directory.as_ref()))
-            .map_err(Failure::invalid)?;
-        Ok(Self {
-            sandbox: Sandbox::new(program.clone()),
-            program,
-            shell_is_off,
-            memory_bytes: memory_mib * MIB,
-            module,
-            clusters: Clusters::default(),
-        })
+        let aws = Rc::new(Aws::in_region(settings.region.clone()));
+        let store = settings.store.as_deref().map(|location| Store::open(location, &aws)).transpose();
+        let store = store.map_err(|why| ErrorType::StoreUnavailable.because(why))?;
+        let (sandbox, clusters) = (Sandbox::new(program.clone()), Clusters::default());
+        Ok(Self { settings, aws, program, module, store, clusters, sandbox })
+    }
+
+    pub fn module(&self) -> &ModuleSpec {
+        &self.module.spec
+    }
+
+    pub fn store(&self) -> Result<&Store, Failure> {
+        self.store.as_ref().ok_or_else(|| ErrorType::StoreUnavailable.because("there is no store: set KUBEFN_STORE"))
     }
 
     /// An `Err` means that nothing was run.
     pub async fn run(&self, command: &Command, invocation: &Invocation) -> Result<Outcome, Failure> {
+        match &command.idempotency_key {
+            Some(key) => Box::pin(self.run_once(key, command, invocation)).await,
+            None => self.run_now(command, invocation).await,
+        }
+    }
+
+    async fn run_now(&self, command: &Command, invocation: &Invocation) -> Result<Outcome, Failure> {
         let program = command.program().map_err(Failure::invalid)?;
-        if self.shell_is_off && matches!(program, Program::Shell(_)) {
+        if self.settings.shell_is_off && matches!(program, Program::Shell(_)) {
             return Err(ErrorType::Refused.because("shell commands are switched off (KUBEFN_SHELL=off)"));
         }
         let at_once = if matches!(program, Program::Rhai(_)) { SCRIPTS_AT_ONCE } else { CLUSTERS_AT_ONCE };
         let at_once = command.clusters.as_ref().map_or(1, |clusters| clusters.len().clamp(1, at_once));
-        let run = Run::prepare(self, command, invocation, self.memory_bytes / 2 / at_once)?;
+        let run = Run::prepare(self, command, invocation, self.settings.memory_bytes / 2 / at_once)?;
         let resolve = |reference: &ClusterRef| self.clusters.resolve(reference, &self.module, invocation.origin);
         let mut outcome = match &command.clusters {
             None => {

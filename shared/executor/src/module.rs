@@ -1,25 +1,46 @@
 //! The module's directory: `kubefn.yaml`, and the files that commands may read.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use kubefn_core::command::{ClusterRef, confined_path};
-use kubefn_core::module::{FILE_NAME, ModuleSpec};
+use kubefn_core::command::{ClusterRef, Script, confined_path};
+use kubefn_core::module::{FILE_NAME, Faults, ModuleSpec};
 use kubefn_core::text;
 use kubefn_kubectl::{FileReply, FileRequest};
+
+/// The store of `kubefn` at a terminal, unless it is given another.
+pub const LOCAL_STORE: &str = ".kubefn";
+const FAULTS_IN_MESSAGE: usize = 10;
 
 #[derive(Default)]
 pub struct Module {
     pub spec: ModuleSpec,
     directory: Option<PathBuf>,
+    /// What holds credentials or state.
+    private: BTreeSet<PathBuf>,
 }
 
 impl Module {
-    pub fn load(directory: &Path) -> Result<Self, String> {
+    /// As much of the module as can be read, and the text of its `kubefn.yaml`.
+    pub fn read(directory: &Path, faults: &mut Faults) -> Result<(Self, String), String> {
         let path = directory.join(FILE_NAME);
         let fault = |why: String| format!("{}: {why}", path.display());
-        let spec =
-            ModuleSpec::parse(&std::fs::read(&path).map_err(|error| fault(error.to_string()))?).map_err(fault)?;
-        Ok(Self { spec, directory: directory.canonicalize().ok() })
+        let bytes = std::fs::File::open(&path).and_then(kubefn_kubectl::read_limited);
+        let text = text::script(&bytes.map_err(|error| fault(error.to_string()))?).map_err(fault)?;
+        let (spec, directory) = (ModuleSpec::read(&text, faults), directory.canonicalize().ok());
+        let kubeconfigs = spec.all_clusters().filter_map(|cluster| cluster.file.as_deref());
+        let private: BTreeSet<_> = kubeconfigs.chain([FILE_NAME, LOCAL_STORE]).collect();
+        let real = |path: &str| directory.as_ref().map(|it| it.join(path)).map(|it| it.canonicalize().unwrap_or(it));
+        let private = private.into_iter().filter_map(real).collect();
+        Ok((Self { spec, directory, private }, text))
+    }
+
+    pub fn load(directory: &Path) -> Result<Self, String> {
+        let mut faults = Faults::default();
+        let (module, text) = Self::read(directory, &mut faults)?;
+        let errors = faults.located(&text).into_iter().filter(|fault| !fault.is_warning);
+        let errors: Vec<String> = errors.take(FAULTS_IN_MESSAGE).map(|fault| fault.to_string()).collect();
+        if errors.is_empty() { Ok(module) } else { Err(errors.join("\n")) }
     }
 
     pub fn only_cluster(&self) -> Option<ClusterRef> {
@@ -39,7 +60,7 @@ impl Module {
         let Ok(real) = directory.join(&clean).canonicalize() else { return Ok(FileReply::Missing) };
         if !real.starts_with(directory) || self.is_private(&real) {
             return Err(format!(
-                "{path} is refused: a command reads neither {FILE_NAME}, nor a cluster's kubeconfig, nor what lies outside the module"
+                "{path} is refused: a command reads neither {FILE_NAME}, nor a cluster's kubeconfig, nor the store, nor what lies outside the module"
             ));
         }
         let mut reply = FileRequest::Open(real.to_string_lossy().into()).serve_locally()?;
@@ -50,10 +71,17 @@ impl Module {
     }
 
     fn is_private(&self, real: &Path) -> bool {
-        let kubeconfigs = self.spec.clusters.values().filter_map(|cluster| cluster.file.as_deref());
-        kubeconfigs
-            .chain([FILE_NAME])
-            .any(|private| self.resolve(private).canonicalize().is_ok_and(|private| private == real))
+        real.ancestors().any(|path| self.private.contains(path))
+    }
+
+    /// A script's name for messages, and its text.
+    pub fn source<'a>(&self, script: &'a Script) -> Result<(&'a str, String), String> {
+        let bytes = match script {
+            Script::File { file } => return Ok((file, self.script(file)?)),
+            Script::Text(source) => source.as_bytes(),
+            Script::Base64 { base64 } => &text::from_base64(base64).ok_or("the script is not valid base64")?,
+        };
+        Ok(("the script", text::script(bytes)?))
     }
 
     pub fn script(&self, path: &str) -> Result<String, String> {

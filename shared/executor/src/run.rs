@@ -5,17 +5,18 @@ use std::pin::pin;
 use std::time::{Duration, SystemTime};
 
 use kubefn_cluster::{Cluster, Error, Gate, Impersonation, Policy};
-use kubefn_core::command::{Command, Content, DEFAULT_TIMEOUT, Program, Script};
+use kubefn_core::command::{Command, Content, Program};
 use kubefn_core::outcome::RunResult;
 use kubefn_core::{ErrorType, Failure, duration, text};
 use kubefn_kubectl::{Channel, Host, OwnCluster, Reach, Session};
-use kubefn_script::Grant;
+use kubefn_script::{Grant, Task};
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
 use crate::clusters::Resolved;
 use crate::files::Files;
+use crate::services::ScriptServices;
 use crate::streams::Streams;
 use crate::timing::{self, Budget};
 use crate::{Executor, Invocation, Origin};
@@ -53,19 +54,11 @@ impl<'a> Run<'a> {
         invocation: &'a Invocation,
         script_memory_bytes: usize,
     ) -> Result<Self, Failure> {
-        let source = |script: &Script| match script {
-            Script::Text(source) => text::script(source.as_bytes()),
-            Script::Base64 { base64 } => {
-                text::script(&text::from_base64(base64).ok_or("the script is not valid base64")?)
-            }
-            Script::File { file } => executor.module.script(file),
-        };
         let code = command.program().and_then(|program| match program {
             Program::Kubectl(arguments) => Ok(Code::Kubectl(kubefn_kubectl::arguments(arguments))),
-            Program::Shell(script) => source(script).map(Code::Shell),
+            Program::Shell(script) => executor.module.source(script).map(|(_, source)| Code::Shell(source)),
             Program::Rhai(script) => {
-                let name = if let Script::File { file } = script { file } else { "the script" };
-                Ok(Code::Rhai { name: name.into(), source: source(script)? })
+                executor.module.source(script).map(|(name, source)| Code::Rhai { name: name.into(), source })
             }
         });
         let stdin = command
@@ -86,11 +79,7 @@ impl<'a> Run<'a> {
             stdin: stdin.or((!reads_own_stdin).then(Vec::new)),
             script_memory_bytes,
             started: Instant::now(),
-            budget: timing::budget(
-                command.timeout.map_or(DEFAULT_TIMEOUT, |span| span.0),
-                remaining,
-                command.on_failure.is_some(),
-            ),
+            budget: timing::budget(command.time_limit(), remaining, command.on_failure.is_some()),
         })
     }
 
@@ -185,7 +174,7 @@ impl<'a> Run<'a> {
         if Instant::now() >= deadline {
             return timed_out();
         }
-        let is_local = self.invocation.origin != Origin::Event;
+        let is_local = self.invocation.origin.is_local();
         // Pinned outside the race, so that it still names what it waits for when the time is up.
         let mut work = pin!(self.execute(session, streams));
         tokio::select! {
@@ -227,17 +216,24 @@ impl<'a> Run<'a> {
                 Ok((kubefn_shell::run(job).await?, Value::Null))
             }
             Code::Rhai { name, source } => {
-                let (import, grant) = (&|path: &str| executor.module.script(path), Some(Grant { session, host }));
+                let services = ScriptServices::new(executor, &session.gate);
                 let job = kubefn_script::Job {
                     name,
                     source,
+                    task: Task::Evaluate,
                     input,
                     memory_bytes: self.script_memory_bytes,
-                    host,
-                    import,
-                    grant,
+                    print: &|channel, bytes| host.print(channel, bytes),
+                    import: &|path| executor.module.script(path),
+                    grant: Some(Grant { session, host, services: &services }),
                 };
-                Ok(executor.sandbox.run(job).await.map_or_else(|why| failed(&why), |value| (0, value)))
+                match executor.sandbox.run(job).await {
+                    Ok(value) => Ok((0, value)),
+                    Err(why) => {
+                        let ended = failed(&why);
+                        services.cause_of(&why).map_or(Ok(ended), Err)
+                    }
+                }
             }
         }
     }

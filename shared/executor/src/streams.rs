@@ -85,7 +85,7 @@ impl Host for Streams<'_> {
     async fn file(&self, request: FileRequest) -> Result<FileReply, String> {
         match self.origin {
             Origin::Terminal { .. } => request.serve_locally(),
-            Origin::Event | Origin::Operator => self.files.serve(request),
+            _ => self.files.serve(request),
         }
     }
 

@@ -7,7 +7,7 @@ use kubefn_core::{glob, manifest};
 use serde_json::Value;
 
 use crate::call::Call;
-use crate::{EntryKind, FileReply, FileRequest, Reach};
+use crate::{EntryKind, FileReply, FileRequest};
 
 const EXTENSIONS: [&str; 3] = [".json", ".yaml", ".yml"];
 
@@ -81,20 +81,7 @@ pub async fn kustomized(call: &Call<'_>, directory: &str) -> Result<Vec<u8>> {
 }
 
 async fn download(call: &Call<'_>, url: &str) -> Result<Vec<u8>> {
-    let admit = |host: &str, port: Option<u16>| match &call.session.reach {
-        Reach::Confined { hosts: Some(hosts) } => {
-            let with_port = port.map(|port| format!("{host}:{port}"));
-            let listed =
-                hosts.iter().any(|listed| listed.eq_ignore_ascii_case(host) || Some(listed) == with_port.as_ref());
-            if listed {
-                Ok(())
-            } else {
-                Err(format!("the host {host} is refused: it is not among the module's `hosts`"))
-            }
-        }
-        _ => Ok(()),
-    };
-    Ok(fetch(url, admit).await?.into())
+    Ok(fetch(url, call.session.hosts()).await?.into())
 }
 
 async fn read_tree(call: &Call<'_>, root: &str, sources: &mut Vec<(String, Vec<u8>)>) -> Result<()> {

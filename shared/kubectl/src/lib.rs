@@ -22,6 +22,7 @@ use kubefn_core::command::Arguments;
 
 pub use help::reference;
 pub use host::{Channel, Entry, EntryKind, FileReply, FileRequest, Host, MAX_FILE_BYTES, read_limited};
+pub use print::grid::Grid;
 pub use session::{OwnCluster, Reach, Session};
 
 pub struct Finished {
@@ -59,6 +60,14 @@ pub fn needs_cluster(arguments: &[String]) -> bool {
     let is_local =
         flags.on("local") || flags.on("client") || (only_prints && call::dry_run(&flags) == Ok(call::DryRun::Client));
     !is_local && !verb.name.starts_with("config ") && verb.name != "kustomize"
+}
+
+/// Finds what is wrong with the verb and the flags. Gives what `--filename` names.
+pub fn check(arguments: &[String]) -> Result<Vec<String>, String> {
+    match verbs::parse(arguments).map_err(|why| why.lines().next().unwrap_or_default().to_owned())? {
+        verbs::Parsed::Run(_, flags) => Ok(flags.all("filename").into_iter().map(str::to_owned).collect()),
+        verbs::Parsed::Help(_) => Ok(Vec::new()),
+    }
 }
 
 /// Without line continuations, of which shlex would make empty words.

@@ -45,6 +45,11 @@ impl Session {
         Self { gate, connections, own, reach, edited_kubeconfig: RefCell::default() }
     }
 
+    /// All that URLs may lead to, unless any host will do.
+    pub fn hosts(&self) -> Option<&[String]> {
+        if let Reach::Confined { hosts } = &self.reach { hosts.as_deref() } else { None }
+    }
+
     /// The kubeconfig that the command gets to see.
     pub(crate) fn visible_kubeconfig(&self) -> Kubeconfig {
         let Some(own) = &self.own else { return Kubeconfig::default() };

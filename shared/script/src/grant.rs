@@ -1,5 +1,6 @@
-//! What a command's script may reach: its cluster, and kubectl on the run's files.
+//! What a command's script may reach: its cluster, kubectl on the run's files, and the executor's services.
 
+use async_trait::async_trait;
 use kubefn_cluster::{Cluster, Collection, Error, ObjectRef, WriteOptions};
 use kubefn_core::object::Fields;
 use kubefn_core::{json, manifest};
@@ -13,6 +14,16 @@ use crate::protocol::Thrown;
 pub struct Grant<'a> {
     pub session: &'a Session,
     pub host: &'a dyn Host,
+    pub services: &'a dyn Services,
+}
+
+/// What only the executor can do for a script.
+#[async_trait(?Send)]
+pub trait Services {
+    /// Null is no value.
+    async fn stored(&self, key: &str) -> Result<Value, Thrown>;
+    /// Stores the value, unless another than `expected` is there. Gives the one that was there.
+    async fn swap(&self, key: &str, expected: Option<&Value>, value: &Value) -> Result<Value, Thrown>;
 }
 
 impl Grant<'_> {

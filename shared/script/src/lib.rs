@@ -9,7 +9,8 @@ mod protocol;
 mod sandbox;
 mod worker;
 
-pub use grant::Grant;
+pub use grant::{Grant, Services};
 pub use library::{Example, examples, reference};
+pub use protocol::{Task, Thrown};
 pub use sandbox::{Job, MAX_OUTPUT_BYTES, Sandbox};
-pub use worker::{WORKER_NAME, serve};
+pub use worker::{WORKER_NAME, place_in, serve};

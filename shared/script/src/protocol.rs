@@ -6,12 +6,22 @@ use serde::{Deserialize, Serialize};
 pub const MAX_SCRIPT_BYTES: usize = MIB;
 pub const MAX_VALUE_BYTES: usize = 4 * MIB;
 
+/// What to do with a script.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Task {
+    /// Run it with `input`, and give its last expression.
+    Evaluate,
+    /// Run nothing, and give `[name, number of parameters]` for each function that it defines.
+    Compile,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum ToWorker {
     /// The payload is `input`.
     Run {
         name: String,
         source: String,
+        task: Task,
         memory_bytes: u64,
         with_cluster: bool,
     },

@@ -8,14 +8,14 @@ use std::process::Stdio;
 
 use kubefn_core::frame::{self, Decoder};
 use kubefn_core::{MIB, text};
-use kubefn_kubectl::{Channel, Host};
+use kubefn_kubectl::Channel;
 use rustix::process::Signal;
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use crate::library::{self, Reply};
-use crate::protocol::{FromWorker, MAX_SCRIPT_BYTES, Thrown, ToWorker};
+use crate::protocol::{FromWorker, MAX_SCRIPT_BYTES, Task, Thrown, ToWorker};
 use crate::{Grant, WORKER_NAME};
 
 pub const MAX_OUTPUT_BYTES: usize = 4 * MIB;
@@ -25,10 +25,10 @@ pub struct Job<'a> {
     /// For error messages.
     pub name: &'a str,
     pub source: &'a str,
+    pub task: Task,
     pub input: &'a Value,
     pub memory_bytes: usize,
-    /// Takes what the script prints.
-    pub host: &'a dyn Host,
+    pub print: &'a dyn Fn(Channel, &[u8]),
     /// Gives the text of an imported file.
     pub import: &'a dyn Fn(&str) -> Result<String, String>,
     /// Without this, the script has no `kube::` and no `kubectl`.
@@ -104,8 +104,13 @@ impl Worker {
     /// The script's result, and whether this worker can take another.
     async fn converse(&mut self, job: &Job<'_>) -> io::Result<(Result<Value, String>, bool)> {
         let (name, source) = (job.name.into(), job.source.into());
-        let run =
-            ToWorker::Run { name, source, memory_bytes: job.memory_bytes as u64, with_cluster: job.grant.is_some() };
+        let run = ToWorker::Run {
+            name,
+            source,
+            task: job.task.clone(),
+            memory_bytes: job.memory_bytes as u64,
+            with_cluster: job.grant.is_some(),
+        };
         self.send(&run, &serde_json::to_vec(job.input)?).await?;
         let mut printed = 0;
         loop {
@@ -123,7 +128,7 @@ impl Worker {
                             false,
                         ));
                     }
-                    job.host.print(
+                    (job.print)(
                         if matches!(message, FromWorker::Print) { Channel::Stdout } else { Channel::Stderr },
                         &payload,
                     );

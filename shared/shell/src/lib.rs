@@ -3,6 +3,7 @@
 //! kubefn starts a supervisor, which starts bash. The supervisor and the script's tools are all our
 //! own binary, started under other names.
 
+mod lint;
 mod processes;
 mod protocol;
 mod server;
@@ -24,6 +25,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::UnixListener;
 use tokio::process::Command;
 
+pub use lint::{Finding, lint};
 pub use tools::tool;
 use workspace::Workspace;
 

@@ -1,9 +1,11 @@
 //! YAML 1.1, read and written as kubectl does: `0400` is octal and `on` is true.
 
+mod lines;
 mod read;
 mod scalar;
 mod write;
 
+pub use lines::Lines;
 pub use read::{Documents, Error, MAX_DEPTH, documents, parse};
 pub use write::to_string;
 

@@ -26,6 +26,7 @@ mod set_annotation;
 mod set_label;
 mod set_path;
 mod sha256;
+mod store;
 mod support;
 mod to_base64;
 mod to_json;
@@ -58,6 +59,11 @@ const FUNCTIONS: &[Function] = &[
     kube::restart::FUNCTION,
     kube::evict::FUNCTION,
     kube::drain::FUNCTION,
+    store::get::FUNCTION,
+    store::set::FUNCTION,
+    store::remove::FUNCTION,
+    store::replace::FUNCTION,
+    store::update::FUNCTION,
     has_label::FUNCTION,
     set_label::FUNCTION,
     remove_label::FUNCTION,
@@ -104,6 +110,8 @@ pub struct Function {
 pub enum Body {
     /// Runs in the sandbox. Adds itself to a module under the name given.
     Pure(fn(&mut Module, &str)),
+    /// Runs in the sandbox, and calls granted functions.
+    Composed(fn(&mut Module, &str)),
     /// Runs in the parent, for a script that was granted the cluster.
     Granted(for<'a> fn(&'a Grant<'a>, Arguments) -> LocalBoxFuture<'a, Result<Reply, Thrown>>),
 }
@@ -124,8 +132,9 @@ pub fn register(engine: &mut Engine, with_cluster: bool) {
         let (namespace, name) = function.name.rsplit_once("::").unwrap_or(("", function.name));
         match function.body {
             Body::Pure(add) => add(modules.entry(namespace).or_default(), name),
+            Body::Composed(add) if with_cluster => add(modules.entry(namespace).or_default(), name),
             Body::Granted(_) if with_cluster => forward(modules.entry(namespace).or_default(), name, function),
-            Body::Granted(_) => {}
+            Body::Composed(_) | Body::Granted(_) => {}
         }
     }
     for (namespace, module) in modules {

@@ -11,5 +11,5 @@ pub const FUNCTION: Function = Function {
 };
 
 fn sha256(value: Dynamic) -> Fallible<String> {
-    Ok(kubefn_core::text::hex(ring::digest::digest(&ring::digest::SHA256, &bytes(&value)?).as_ref()))
+    Ok(kubefn_core::text::sha256(bytes(&value)?))
 }

@@ -38,6 +38,12 @@ pub fn explain(script: &str, error: &EvalAltResult) -> String {
     format!("{file}, line {line}, column {column}: {cause}\n    {shown}\n    {:>width$}", "^", width = column - skipped)
 }
 
+/// The line and the cause in an explanation of this script.
+pub fn place_in<'a>(script: &str, explanation: &'a str) -> Option<(usize, &'a str)> {
+    let (line, rest) = explanation.strip_prefix(script)?.strip_prefix(", line ")?.split_once(',')?;
+    Some((line.parse().ok()?, rest.split_once(": ")?.1.lines().next()?))
+}
+
 fn cause(error: &EvalAltResult) -> String {
     match error {
         EvalAltResult::ErrorRuntime(thrown, _) | EvalAltResult::ErrorTerminated(thrown, _) => match thrown.as_map_ref()

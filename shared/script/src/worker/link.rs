@@ -42,6 +42,7 @@ pub fn call(name: &str, arguments: &[&mut Dynamic]) -> Result<Dynamic, Box<EvalA
 
 pub fn ask(question: &FromWorker, payload: &[u8]) -> Result<Dynamic, Box<EvalAltResult>> {
     send(question, payload);
+    let from_cluster = matches!(question, FromWorker::Call(name) if name.starts_with("kube"));
     let mut pages: Option<Result<Array, String>> = None;
     loop {
         match receive() {
@@ -52,7 +53,8 @@ pub fn ask(question: &FromWorker, payload: &[u8]) -> Result<Dynamic, Box<EvalAlt
             }
             (ToWorker::Thrown(thrown), _) => return Err(throw(thrown)),
             (_, value) => {
-                return Ok(pages.map_or_else(|| values::parse(&value, true), |items| items.map(Dynamic::from_array))?);
+                return Ok(pages
+                    .map_or_else(|| values::parse(&value, from_cluster), |items| items.map(Dynamic::from_array))?);
             }
         }
     }

@@ -3,6 +3,7 @@
 mod diagnosis;
 mod engine;
 pub mod link;
+mod tasks;
 pub mod values;
 
 use std::cell::OnceCell;
@@ -13,6 +14,8 @@ use kubefn_core::MIB;
 use kubefn_core::recent::Recent;
 use rhai::{AST, Dynamic, Engine, Scope};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, set_parent_process_death_signal, setrlimit};
+
+pub use diagnosis::place_in;
 
 use crate::protocol::{FromWorker, MAX_VALUE_BYTES, ToWorker};
 
@@ -34,7 +37,7 @@ pub fn serve() -> ExitCode {
     let (engines, mut compiled) = (Engines::default(), Recent::new(CACHED_SCRIPTS));
     let statm = std::fs::File::open("/proc/self/statm").ok();
     let mut memory_limit = 0;
-    while let (ToWorker::Run { name, source, memory_bytes, with_cluster }, input) = link::receive() {
+    while let (ToWorker::Run { name, source, task, memory_bytes, with_cluster }, input) = link::receive() {
         let limit = || Rlimit { current: Some(memory_bytes), ..getrlimit(Resource::Data) };
         if std::mem::replace(&mut memory_limit, memory_bytes) != memory_bytes
             && let Err(error) = setrlimit(Resource::Data, limit())
@@ -51,7 +54,8 @@ pub fn serve() -> ExitCode {
         let engine = if with_cluster { &engines.with_cluster } else { &engines.pure }
             .get_or_init(|| engine::build(with_cluster));
         let mut scope = Scope::new();
-        let value = evaluate(engine, &mut compiled, &mut scope, &name, source, &input);
+        let value = compile(engine, &mut compiled, &name, source)
+            .and_then(|ast| tasks::perform(engine, &ast, &mut scope, &task, &input));
         let result = value.as_ref().map_err(Clone::clone).and_then(|value| encode(&name, value));
         let retires = statm.as_ref().is_none_or(|statm| resident_bytes(statm) > MAX_RESIDENT_BYTES);
         if !retires {
@@ -69,29 +73,21 @@ pub fn serve() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn evaluate(
+fn compile(
     engine: &Engine,
     compiled: &mut Recent<(String, Rc<AST>)>,
-    scope: &mut Scope,
     name: &str,
     source: String,
-    input: &[u8],
-) -> Result<Dynamic, String> {
+) -> Result<Rc<AST>, String> {
     engine::begin(name, &source);
-    let ast = match compiled.find(|(known, ast)| *known == source && ast.source() == Some(name)) {
-        Some((_, ast)) => ast.clone(),
-        None => {
-            let mut ast = engine.compile(&source).map_err(|error| diagnosis::explain(name, &error.into()))?;
-            ast.set_source(name);
-            let ast = Rc::new(ast);
-            compiled.insert((source, ast.clone()));
-            ast
-        }
-    };
-    scope.push_dynamic("input", values::parse(input, false)?);
-    let result = engine.eval_ast_with_scope(scope, &ast).map_err(|error| diagnosis::explain(name, &error));
-    // A callback's caller may have swallowed the error, as `sort` does.
-    if result.is_ok() && engine::went_too_deep() { Err(format!("{name}: {}", engine::TOO_DEEP)) } else { result }
+    if let Some((_, ast)) = compiled.find(|(known, ast)| *known == source && ast.source() == Some(name)) {
+        return Ok(ast.clone());
+    }
+    let mut ast = engine.compile(&source).map_err(|error| diagnosis::explain(name, &error.into()))?;
+    ast.set_source(name);
+    let ast = Rc::new(ast);
+    compiled.insert((source, ast.clone()));
+    Ok(ast)
 }
 
 fn encode(name: &str, value: &Dynamic) -> Result<Vec<u8>, String> {

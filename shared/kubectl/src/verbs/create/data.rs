@@ -144,7 +144,7 @@ fn append_hash(call: &Call, object: &mut Value, mut hashed: Value) {
     if call.flags.on("append-hash") {
         hashed.set(&["kind"], object.kind());
         hashed.set(&["name"], object.name());
-        let digest = hex(ring::digest::digest(&ring::digest::SHA256, json::compact(&hashed).as_bytes()).as_ref());
+        let digest = kubefn_core::text::sha256(json::compact(&hashed));
         let unlike_a_word = |c: char| "013ae".find(c).map_or(c, |at| char::from(b"ghkmt"[at]));
         object.set(
             &["metadata", "name"],

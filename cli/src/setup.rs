@@ -1,0 +1,38 @@
+//! The flags that say where the module and the store are.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use kubefn_core::Failure;
+use kubefn_core::module::FILE_NAME;
+use kubefn_executor::{LOCAL_STORE, Settings};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Module")]
+pub struct Setup {
+    /// The module's directory. Commands that need one default to the current directory
+    #[arg(long, global = true, value_name = "DIRECTORY")]
+    module: Option<PathBuf>,
+    /// s3://bucket/prefix, or a directory [default: .kubefn in the module]
+    #[arg(long, global = true, value_name = "LOCATION")]
+    store: Option<String>,
+}
+
+impl Setup {
+    pub fn settings(self) -> Result<Settings, Failure> {
+        let mut settings = Settings::from_environment()?;
+        settings.module = self.module.or(settings.module);
+        let local = settings.module.clone().unwrap_or_default().join(LOCAL_STORE);
+        settings.store = self.store.or(settings.store).or(Some(local.to_string_lossy().into()));
+        Ok(settings)
+    }
+
+    pub fn settings_with_module(self) -> Result<Settings, Failure> {
+        let settings = self.settings()?;
+        if settings.module.is_none() && !Path::new(FILE_NAME).exists() {
+            let why = format!("there is no {FILE_NAME} here: give --module, or start one with `kubefn init`");
+            return Err(Failure::invalid(why));
+        }
+        Ok(Settings { module: settings.module.or(Some(".".into())), ..settings })
+    }
+}

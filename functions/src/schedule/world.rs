@@ -1,0 +1,111 @@
+//! The real clock and executor behind the scheduler, and what one invocation has to report.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kubefn_core::Failure;
+use kubefn_core::command::Command;
+use kubefn_core::outcome::Outcome;
+use kubefn_executor::{Executor, Invocation, Origin};
+use kubefn_schedule::{Record, Scheduler, Status, World};
+use kubefn_store::{Error, Store};
+use serde_json::{Value, json};
+
+use crate::Context;
+
+pub struct RealWorld<'a> {
+    pub(super) executor: &'a Executor,
+    store: &'a Store,
+    started: Timestamp,
+    deadline: Option<Timestamp>,
+    /// Only Lambda turns stdout into metrics.
+    has_metrics: bool,
+    /// The last status of each slot.
+    runs: RefCell<BTreeMap<(String, Timestamp), Status>>,
+    errors: RefCell<Vec<(String, Error)>>,
+}
+
+impl<'a> RealWorld<'a> {
+    pub fn new(executor: &'a Executor, context: &Context<'_>) -> Result<Self, Failure> {
+        Ok(Self {
+            executor,
+            store: executor.store()?,
+            started: Timestamp::now(),
+            deadline: context.deadline.and_then(|deadline| deadline.try_into().ok()),
+            has_metrics: context.origin == Origin::Event,
+            runs: RefCell::default(),
+            errors: RefCell::default(),
+        })
+    }
+
+    pub fn scheduler(&self) -> Scheduler<'_> {
+        Scheduler { store: self.store, world: self, started: self.started, deadline: self.deadline }
+    }
+
+    pub(super) fn note_error(&self, name: &str, error: &Error) {
+        self.emit(json!({"schedule": name, "error": error.to_string()}), &[("Failures", "Count", 1)]);
+        self.errors.borrow_mut().push((name.into(), error.clone()));
+    }
+
+    pub(super) fn answer(&self) -> Value {
+        let run = |((schedule, time), status)| json!({"schedule": schedule, "scheduledTime": time, "status": status});
+        let mut answer = json!({"runs": self.runs.take().into_iter().map(run).collect::<Value>()});
+        let error = |(name, error): (String, Error)| json!({"schedule": name, "error": error.to_string()});
+        if !self.errors.borrow().is_empty() {
+            answer["errors"] = self.errors.take().into_iter().map(error).collect();
+        }
+        answer
+    }
+
+    /// A damaged document is one schedule's trouble. An outage is worth a retry of the whole tick.
+    pub(super) fn answer_unless_outage(&self) -> Result<Value, Failure> {
+        let outage = self.errors.borrow().iter().find(|(_, error)| !matches!(error, Error::Unreadable { .. })).cloned();
+        outage.map_or_else(|| Ok(self.answer()), |(_, error)| Err(error.into()))
+    }
+
+    /// One line in CloudWatch's embedded format. Only the module is a dimension, since each value of one is billed.
+    fn emit(&self, mut line: Value, metrics: &[(&str, &str, u64)]) {
+        if !self.has_metrics {
+            return;
+        }
+        let declared: Value = metrics.iter().map(|(name, unit, _)| json!({"Name": name, "Unit": unit})).collect();
+        let directive = json!({"Namespace": "kubefn", "Dimensions": [["Module"]], "Metrics": declared});
+        line["_aws"] = json!({"Timestamp": self.now().as_millisecond(), "CloudWatchMetrics": [directive]});
+        line["Module"] = self.executor.module().name.as_str().into();
+        metrics.iter().for_each(|(name, _, value)| line[*name] = (*value).into());
+        let _ = std::io::stdout().write_all(format!("{line}\n").as_bytes());
+    }
+}
+
+#[async_trait(?Send)]
+impl World for RealWorld<'_> {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+
+    async fn run(&self, command: &Command, deadline: Option<Timestamp>) -> Result<Outcome, Failure> {
+        let invocation = Invocation { origin: Origin::Module, deadline: deadline.map(Into::into), bootstrap: None };
+        self.executor.run(command, &invocation).await
+    }
+
+    fn report(&self, schedule: &str, record: &Record) {
+        self.runs.borrow_mut().insert((schedule.into(), record.scheduled_time), record.status);
+        let line = || json!({"schedule": schedule, "scheduledTime": record.scheduled_time, "status": record.status});
+        match record.status {
+            Status::Queued => {}
+            Status::Skipped => self.emit(line(), &[("Skipped", "Count", 1)]),
+            status => {
+                let failures = ("Failures", "Count", u64::from(status != Status::Succeeded));
+                self.emit(line(), &[("Runs", "Count", 1), failures, ("Lateness", "Milliseconds", record.late_ms)]);
+            }
+        }
+    }
+}

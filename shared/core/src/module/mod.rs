@@ -1,0 +1,136 @@
+//! `kubefn.yaml`: what a team's module declares.
+
+mod faults;
+mod read;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::command::{ClusterRef, ClusterSpec, Command};
+use crate::schedule::Schedule;
+use crate::{json, text, yaml};
+pub use faults::{Fault, Faults};
+
+pub const FILE_NAME: &str = "kubefn.yaml";
+const MAX_NAME_BYTES: usize = 128;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(title = "kubefn module")]
+pub struct ModuleSpec {
+    pub name: String,
+    /// Clusters, by the names that commands call them.
+    #[serde(default)]
+    pub clusters: BTreeMap<String, ClusterSpec>,
+    /// All that rhai and kubectl commands may fetch from or post to.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+    #[serde(default)]
+    pub schedules: Vec<Schedule>,
+}
+
+impl ModuleSpec {
+    /// As much of the module as could be read. It is fit to run only if no fault was found.
+    pub fn read(text: &str, faults: &mut Faults) -> Self {
+        let mut document = match yaml::parse(text) {
+            Ok(document) if document.is_object() => document,
+            Ok(other) => {
+                faults.add(&[], format!("expected a map with at least a `name`, found {}", json::type_name(&other)));
+                return Self::default();
+            }
+            Err(error) => {
+                faults.add(&[], error.problem).line = Some(error.line);
+                return Self::default();
+            }
+        };
+        for (line, key) in yaml::Lines::of(text).repeated_keys {
+            faults.add(&[], format!("`{key}` is given twice, so the first would be ignored")).line = Some(line);
+        }
+        read::drop_empty_keys(&mut document);
+        let schedules = read::items(&mut document, &["schedules"], faults);
+        let spec = Self { schedules, ..read::leniently(document, faults).unwrap_or_default() };
+        spec.check(faults);
+        spec
+    }
+
+    /// The JSON Schema of `kubefn.yaml`, for editors.
+    pub fn schema() -> Value {
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
+    }
+
+    /// Each command, with its place.
+    pub fn commands(&self) -> impl Iterator<Item = ([&str; 3], &Command)> {
+        self.schedules.iter().map(|schedule| (["schedules", &schedule.name, "run"], &schedule.run))
+    }
+
+    /// Those with a name, and those that a command gives in place.
+    pub fn all_clusters(&self) -> impl Iterator<Item = &ClusterSpec> {
+        let references = self.commands().flat_map(|(_, command)| command.cluster_references());
+        self.clusters.values().chain(references.filter_map(|reference| match reference {
+            ClusterRef::Inline(spec) => Some(&**spec),
+            ClusterRef::Name(_) => None,
+        }))
+    }
+
+    fn check(&self, faults: &mut Faults) {
+        for (name, cluster) in &self.clusters {
+            faults.note(&["clusters", name], cluster.validate());
+        }
+        if self.hosts.iter().any(|host| host.is_empty() || host.contains(['/', '@', ' '])) {
+            faults.add(&["hosts"], "each must be a host's name such as hooks.slack.com, not a URL");
+        }
+        check_names("schedules", self.schedules.iter().map(|schedule| schedule.name.as_str()), faults);
+        for schedule in &self.schedules {
+            faults.within(&["schedules", &schedule.name], |faults| schedule.check(faults));
+        }
+        for (place, command) in self.commands() {
+            faults.within(&place, |faults| self.check_command(command, faults));
+        }
+    }
+
+    fn check_command(&self, command: &Command, faults: &mut Faults) {
+        faults.note(&[], command.validate());
+        if command.idempotency_key.is_some() {
+            faults
+                .add(&["idempotencyKey"], "would let this run only once ever; each slot and message already runs once");
+        }
+        let one = command.cluster.iter().map(|cluster| ("cluster", cluster));
+        for (field, cluster) in one.chain(command.clusters.iter().flatten().map(|cluster| ("clusters", cluster))) {
+            faults.note(&[field], self.cluster(cluster).and_then(ClusterSpec::validate));
+        }
+    }
+
+    pub fn cluster<'a>(&'a self, reference: &'a ClusterRef) -> Result<&'a ClusterSpec, String> {
+        let name = match reference {
+            ClusterRef::Inline(spec) => return Ok(spec),
+            ClusterRef::Name(name) => name,
+        };
+        self.clusters.get(name).ok_or_else(|| {
+            let known: Vec<&str> = self.clusters.keys().map(String::as_str).collect();
+            // What is no name may be a kubeconfig, put here by mistake.
+            if name.len() > 100 || name.contains(['\n', ' ']) {
+                return r#"the module has no cluster of that name. A kubeconfig goes in {"kubeconfig": ...}"#.into();
+            }
+            format!(
+                "the module has no cluster {name:?} (it has: [{}]){}",
+                known.join(", "),
+                text::suggestion(name, &known)
+            )
+        })
+    }
+}
+
+fn check_names<'a>(section: &str, names: impl Iterator<Item = &'a str>, faults: &mut Faults) {
+    let mut seen = BTreeSet::new();
+    for name in names {
+        let path: Vec<&str> = section.split('.').chain([name, "name"]).collect();
+        if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+            faults.add(&path, format!("must be one line of 1 to {MAX_NAME_BYTES} bytes"));
+        } else if !seen.insert(name) {
+            faults.add(&path, "is used twice");
+        }
+    }
+}

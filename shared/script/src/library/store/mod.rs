@@ -1,0 +1,5 @@
+pub mod get;
+pub mod remove;
+pub mod replace;
+pub mod set;
+pub mod update;
