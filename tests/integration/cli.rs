@@ -10,7 +10,12 @@ pub fn shell(script: &str, namespace: &str, files: &[(&str, &str)]) -> (i32, Str
     kubeconfig["contexts"][0]["context"]["namespace"] = namespace.into();
     let (work, home) = (directory(files), directory(&[("kubeconfig", &kubeconfig.to_string())]));
     let mut bash = Command::new("bash");
-    bash.args(["-ec", script]).current_dir(&work).env_clear().env("KUBECONFIG", home.path().join("kubeconfig"));
+    bash.args(["-ec", script])
+        .current_dir(&work)
+        .env_clear()
+        .envs(kubefn_lab::AWS_VARIABLES)
+        .env("TZ", "UTC")
+        .env("KUBECONFIG", home.path().join("kubeconfig"));
     let output = output_of(bash.env("PATH", format!("{}:/usr/bin:/bin", binary("").display())), "");
     (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
 }

@@ -1,6 +1,5 @@
 //! Kubeconfigs, warm connections and discovery.
 
-use kubefn_core::object::Fields;
 use kubefn_core::text::to_base64;
 use kubefn_lab::{ADMIN_TOKEN, Failure, Reaction, Relay};
 

@@ -4,7 +4,6 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use kubefn_core::object::Fields;
 use kubefn_lab::{Front, Message, Reaction};
 
 use crate::support::*;

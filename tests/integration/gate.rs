@@ -1,6 +1,5 @@
 //! Changes, dry runs and guards, for every kind of command.
 
-use kubefn_core::object::Fields;
 use kubefn_lab::{ADMIN_TOKEN, Reaction};
 
 use crate::connecting::{definition, gadget};

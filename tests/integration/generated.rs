@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use kubefn_core::object::Fields;
-
 use crate::support::*;
 
 /// Holds the file, from the line after `marker` on, to what was made.

@@ -1,6 +1,5 @@
 //! What a comparison with the real kubectl cannot show.
 
-use kubefn_core::object::Fields;
 use kubefn_core::text::to_base64;
 use kubefn_lab::{Front, Message, Reaction};
 

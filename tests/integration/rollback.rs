@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use kubefn_core::object::Fields;
-
 use crate::gate::{RHAI_WRITES, SHELL_WRITES, UNTOUCHED};
 use crate::support::*;
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use kubefn_core::object::Fields;
 use kubefn_core::text::to_base64;
 
 use crate::support::*;

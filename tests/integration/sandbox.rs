@@ -1,7 +1,5 @@
 //! Rhai: the library, the limits and the errors.
 
-use kubefn_core::object::Fields;
-use kubefn_kubectl::{Channel, FileReply, FileRequest, Host};
 use kubefn_script::{Job, Sandbox};
 
 use crate::support::*;
@@ -121,25 +119,6 @@ fn a_drain_from_a_script_evicts_and_waits() {
     assert_eq!(bench.run(json!({"rhai": script, "input": bench.namespace})).result()["value"], json!([1, null, true]));
 }
 
-struct Nowhere;
-
-#[async_trait::async_trait(?Send)]
-impl Host for Nowhere {
-    fn print(&self, _: Channel, _: &[u8]) {}
-
-    async fn stdin(&self) -> Result<Vec<u8>, String> {
-        Ok(Vec::new())
-    }
-
-    async fn file(&self, _: FileRequest) -> Result<FileReply, String> {
-        Ok(FileReply::Missing)
-    }
-
-    fn variable(&self, _: &str) -> Option<String> {
-        None
-    }
-}
-
 #[test]
 fn without_a_grant_there_is_no_cluster() {
     let (runtime, sandbox) =
@@ -150,7 +129,8 @@ fn without_a_grant_there_is_no_cluster() {
             source,
             input: &Value::Null,
             memory_bytes: 64 << 20,
-            host: &Nowhere,
+            task: kubefn_script::Task::Evaluate,
+            print: &|_, _| {},
             import: &|_| Err("none".into()),
             grant: None,
         };

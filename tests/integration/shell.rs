@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use kubefn_core::object::Fields;
-
 use crate::support::*;
 
 fn is_running(pid: &str) -> bool {

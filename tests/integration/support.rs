@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 
-use kubefn_core::object::Fields;
+pub use kubefn_core::object::Fields;
 use kubefn_core::patch;
 use kubefn_lab::{Answer, Front, Function, Lab, Message, Reaction};
 pub use serde_json::{Value, json};

@@ -12,6 +12,15 @@ const BASH: &str = r#"kubectl create configmap settings --from-literal=mode=day
 kubectl get deploy -o json | jq -r '.items[].metadata.name' | xargs -I{} kubectl label deploy {} team=shop
 kubectl get deploy --show-labels"#;
 
+const MODULE: &str = r#"name: demo
+clusters: {lab: {file: ../kubeconfig}}
+schedules:
+  - name: night
+    cron: "0 20 * * 1-5"
+    timeZone: Europe/Berlin
+    run: {kubectl: scale deploy --all --replicas=0}
+"#;
+
 pub fn run(lab: &Lab) -> Result<()> {
     let function = Function::start(&std::env::current_exe()?.with_file_name("kubefn-lambda"), "run", &[])?;
     let steps = [
@@ -61,7 +70,25 @@ pub fn run(lab: &Lab) -> Result<()> {
         }
         show("time", &format!("{:.1} ms", answer.time.as_secs_f64() * 1000.0));
     }
-    Ok(())
+    schedule(lab)
+}
+
+fn schedule(lab: &Lab) -> Result<()> {
+    println!("\n== A schedule, ticked twice for one minute and once for the next");
+    let (module, binary) = (lab.directory.join("module"), std::env::current_exe()?);
+    std::fs::create_dir_all(&module)?;
+    std::fs::write(module.join("kubefn.yaml"), MODULE)?;
+    show("module", MODULE);
+    let [directory, store] = [module.clone(), module.join(".kubefn")].map(|path| path.display().to_string());
+    let variables = [("KUBEFN_MODULE", directory.as_str()), ("KUBEFN_STORE", &store)];
+    let function = Function::start(&binary.with_file_name("kubefn-lambda"), "schedule", &variables)?;
+    for time in ["2026-01-05T19:00:02Z", "2026-01-05T19:00:40Z", "2026-01-05T19:01:02Z"] {
+        show("tick", &format!("{time}: {}", function.invoke(&json!({"time": time}))?.body["runs"]));
+    }
+    let mut cli = std::process::Command::new(binary.with_file_name("kubefn"));
+    let history = cli.args(["schedules", "history", "night"]).envs(variables).output()?;
+    show("history", &String::from_utf8(history.stdout)?);
+    if history.status.success() { Ok(()) } else { Err(String::from_utf8(history.stderr)?.into()) }
 }
 
 fn show(label: &str, text: &str) {

@@ -11,6 +11,7 @@ mod lab;
 mod programs;
 mod relay;
 mod runtime_api;
+mod usage;
 
 pub use aws::{AWS_KEY, AWS_VARIABLES, BUCKET, start_aws};
 pub use control_plane::{start, stop};
@@ -19,6 +20,7 @@ pub use http::Message;
 pub use lab::{ADMIN_TOKEN, Api, LAB_VARIABLE, Lab};
 pub use relay::{Failure, Relay};
 pub use runtime_api::{Answer, Function};
+pub use usage::{Usage, cpu_time, usage};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -45,4 +47,16 @@ fn listen(serve: impl Fn(std::net::TcpStream) -> Result<()> + Clone + Send + 'st
         }
     });
     Ok(port)
+}
+
+/// A plain HTTP server, which hangs up where it has no answer. Gives its URL.
+pub fn serve(answer: impl Fn(Message) -> Option<Message> + Send + Sync + 'static) -> Result<String> {
+    let answer = std::sync::Arc::new(answer);
+    let port = listen(move |stream| {
+        let mut reader = std::io::BufReader::new(&stream);
+        loop {
+            answer(Message::read(&mut reader)?).ok_or("no answer")?.write(&mut &stream)?;
+        }
+    })?;
+    Ok(format!("http://127.0.0.1:{port}"))
 }

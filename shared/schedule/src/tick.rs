@@ -135,7 +135,7 @@ impl Scheduler<'_> {
     pub async fn remember(&self, schedule: &Schedule) -> Result<(), Error> {
         let now = self.world.now();
         self.store
-            .update(CURSOR_KEY, |cursor: &mut Cursor| drop(cursor.unsettled.insert(schedule.name.clone(), now)))
+            .update(CURSOR_KEY, |cursor: &mut Cursor| _ = cursor.unsettled.insert(schedule.name.clone(), now))
             .await
     }
 }

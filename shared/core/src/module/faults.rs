@@ -36,6 +36,13 @@ impl Faults {
         result.map_err(|why| self.add(path, why)).ok()
     }
 
+    /// Whether this field has a fault, and so was left out.
+    pub fn has(&self, field: &str) -> bool {
+        self.found
+            .iter()
+            .any(|fault| fault.path.split_last().is_some_and(|(last, at)| last == field && at == self.place))
+    }
+
     pub fn within<T>(&mut self, path: &[&str], check: impl FnOnce(&mut Self) -> T) -> T {
         let depth = self.place.len();
         self.place.extend(path.iter().map(|step| (*step).to_owned()));

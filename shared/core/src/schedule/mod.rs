@@ -176,13 +176,13 @@ impl Schedule {
     }
 
     pub(crate) fn check(&self, faults: &mut Faults) {
-        if self.cron.is_some() == self.every.is_some() {
+        if self.cron.is_some() == self.every.is_some() && !faults.has("cron") && !faults.has("every") {
             faults.add(&[], "give exactly one of `cron` and `every`");
         }
         if self.every.is_some_and(|every| every.0 < MIN_INTERVAL || every.0.subsec_nanos() != 0) {
             faults.add(&["every"], "must be whole seconds, and 10 s at least");
         }
-        if self.time_zone.is_some() && matches!(self.rhythm(), Rhythm::Every { .. }) {
+        if self.time_zone.is_some() && !faults.has("cron") && matches!(self.rhythm(), Rhythm::Every { .. }) {
             faults.add(
                 &["timeZone"],
                 "has no effect on an interval: give `startTime` an offset, or use a cron expression",

@@ -54,7 +54,7 @@ impl Lines {
                     open.push(Open::List { node, length: 0 });
                 }
                 (EventData::Scalar { style, .. }, parent @ Some(_)) => {
-                    drop(self.add(parent, line, style == ScalarStyle::Literal))
+                    _ = self.add(parent, line, style == ScalarStyle::Literal)
                 }
                 (EventData::Alias { .. }, parent) => drop(self.add(parent, line, false)),
                 _ => {}

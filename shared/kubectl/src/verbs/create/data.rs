@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kubefn_cluster::Result;
 use kubefn_core::json;
 use kubefn_core::object::Fields;
-use kubefn_core::text::{hex, to_base64};
+use kubefn_core::text::to_base64;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "in a benchmark, a panic is the report")]
 
+mod schedules;
+
 use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};
@@ -95,6 +97,7 @@ fn main() -> ExitCode {
     let stage = Stage { namespace: lab.namespace().unwrap(), lab, binary };
     println!("| Case | kubefn | Beside |\n|---|--:|---|");
     rhai_alone();
+    schedules::ticks(&stage.lab, &stage.binary);
     commands(&stage);
     long_lists(&stage);
     ExitCode::SUCCESS
