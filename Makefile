@@ -1,8 +1,13 @@
 # `--workspace` everywhere, so that all targets share one build of each dependency.
 LAB := target/debug/kubefn-lab
 LINTERS := target/linters
+PACKAGERS := target/packagers
+TEMPLATES := template.yaml $(wildcard infra/stacks/*.yaml)
+# x86_64 or aarch64. For another than this machine's, first: rustup target add $(ARCH)-unknown-linux-gnu
+ARCH := $(shell uname -m)
+BOOTSTRAP := target/lambda/kubefn-lambda/bootstrap
 
-.PHONY: demo test lint lab bench build
+.PHONY: demo test lint lab bench build package test-package
 
 demo: build ## Start a local control plane, and send it real events
 	@$(LAB) demo
@@ -17,6 +22,14 @@ bench: build ## The figures of docs/speed.md, on the build with LTO
 	cargo build --locked --workspace --release --bin kubefn-lambda
 	$(LAB) run cargo bench --locked --workspace --bench speed
 
+package: $(PACKAGERS)/installed ## The Lambda zip, which `kubefn deploy` uploads
+	PATH="$(CURDIR)/$(PACKAGERS)/bin:$$PATH" cargo lambda build --locked --release --bin kubefn-lambda --target $(ARCH)-unknown-linux-gnu.2.34
+	python3 infra/package.py $(BOOTSTRAP) target/lambda/kubefn-lambda.zip
+
+test-package: package build ## The end-to-end tests on the packaged binary, and SAM's own check of the templates
+	for template in $(TEMPLATES); do SAM_CLI_TELEMETRY=0 $(PACKAGERS)/bin/sam validate --lint --region us-east-1 -t $$template || exit; done
+	KUBEFN_LAMBDA=$(CURDIR)/$(BOOTSTRAP) $(LAB) run cargo test --locked --workspace --test integration
+
 build:
 	cargo build --locked --workspace
 
@@ -24,14 +37,14 @@ lint: $(LINTERS)/installed
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
-	$(LINTERS)/bin/cfn-lint template.yaml
+	$(LINTERS)/bin/cfn-lint $(TEMPLATES)
 	$(LINTERS)/bin/shellcheck .ci/run
 	$(LINTERS)/bin/shellcheck --shell=bash --severity=error --exclude=SC1087 tests/prelude.sh tests/cases/*.sh
 	$(LINTERS)/bin/ruff check --no-cache infra
 	$(LINTERS)/bin/ruff format --no-cache --check --line-length 120 infra
-	$(LINTERS)/bin/mypy --cache-dir=$(LINTERS)/cache --strict infra/lab/install_programs.py
+	$(LINTERS)/bin/mypy --cache-dir=$(LINTERS)/cache --strict infra/lab/install_programs.py infra/package.py
 
-$(LINTERS)/installed: infra/linters.txt
-	python3 -m venv $(LINTERS)
-	$(LINTERS)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+target/%/installed: infra/%.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@

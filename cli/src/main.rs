@@ -1,8 +1,11 @@
 //! `kubefn`: the same functions, at a terminal.
 
+mod clusters;
+mod deploy;
 mod module;
 mod options;
 mod report;
+mod run;
 mod schedules;
 mod serve;
 mod setup;
@@ -14,7 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use kubefn_core::module::ModuleSpec;
 use kubefn_core::{Failure, text};
-use kubefn_executor::{Executor, Invocation, Origin};
+use kubefn_executor::Origin;
 use kubefn_functions::{Context, Function, Level};
 use options::{CommandOptions, read};
 use setup::Setup;
@@ -41,13 +44,7 @@ enum Action {
   kubefn run --dry-run apply -f manifests/
   kubefn run --rhai 'kube::list(\"pods\").len()'
   kubefn run --max-deletes 5 --rollback --script cleanup.sh")]
-    Run {
-        /// Print the whole result as JSON
-        #[arg(long)]
-        json: bool,
-        #[command(flatten)]
-        command: CommandOptions,
-    },
+    Run(run::Options),
     /// Print a command as the base64 event that the run function takes. It holds the credential
     #[command(after_help = "Example:\n  kubefn event get pods > event.json && kubefn invoke run event.json")]
     Event {
@@ -78,6 +75,17 @@ enum Action {
     },
     /// Run the module here, until interrupted
     Serve(serve::Options),
+    /// Create or update the stack, with the module in the current directory if there is one
+    #[command(after_help = "Example:\n  kubefn deploy --eks prod -p Shell=off")]
+    Deploy(deploy::Options),
+    /// Delete the stack. Its state bucket is kept
+    Destroy {
+        #[command(flatten)]
+        target: deploy::Target,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -109,21 +117,7 @@ fn print(text: impl std::fmt::Display) {
 
 async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
     match action {
-        Action::Run { json, command } => {
-            let command = command.into_command(false).map_err(Failure::invalid)?;
-            let invocation = Invocation {
-                origin: Origin::Terminal { live: !json && command.clusters.is_none() },
-                deadline: None,
-                bootstrap: None,
-            };
-            let outcome = Executor::new(setup.settings()?)?.run(&command, &invocation).await?;
-            if json {
-                print(format!("{:#}", serde_json::json!(outcome)))
-            } else {
-                report::show(&command, &outcome)
-            }
-            Ok(outcome.exit_code())
-        }
+        Action::Run(options) => run::perform(options, setup).await,
         Action::Event { command } => {
             let event = command.into_command(true).map_err(Failure::invalid)?.to_value();
             print(format!("\"{}\"", text::to_base64(event.to_string())));
@@ -151,6 +145,12 @@ async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
         }
         Action::Schedules { action } => schedules::perform(action, setup.settings_with_module()?).await,
         Action::Serve(options) => serve::serve(options, setup.settings_with_module()?).await,
+        Action::Deploy(options) => {
+            deploy::deploy(options, setup.settings_here()?).await.map(|()| 0).map_err(deploy::failure)
+        }
+        Action::Destroy { target, yes } => {
+            deploy::destroy(target, yes, setup.settings()?).await.map(|()| 0).map_err(deploy::failure)
+        }
         Action::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "kubefn", &mut script);

@@ -1,9 +1,14 @@
 //! The flags that make up a Command.
 
+use std::path::Path;
+
 use clap::{ArgGroup, Args};
-use kubefn_core::command::{Arguments, ClusterRef, ClusterSpec, Command, Content, OnFailure, Script, Span};
+use kubefn_core::command::{Arguments, Command, Content, OnFailure, Script, Span};
 use kubefn_core::guard::Guard;
 use kubefn_core::text;
+
+use crate::clusters::ClusterOptions;
+use crate::deploy::files_below;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("program").required(true).args(["kubectl", "rhai", "shell", "script"])))]
@@ -21,18 +26,8 @@ pub struct CommandOptions {
     #[arg(long, value_name = "FILE")]
     script: Option<String>,
 
-    /// The kubeconfig. ~/.kube/config is used only if named
-    #[arg(long, env = "KUBECONFIG", value_name = "FILE", help_heading = "Cluster")]
-    kubeconfig: Option<String>,
-    /// A context of the kubeconfig. Repeat it to run on several side by side
-    #[arg(long, value_name = "NAME", requires = "kubeconfig", conflicts_with = "cluster", help_heading = "Cluster")]
-    context: Vec<String>,
-    /// A cluster of the module, in place of the kubeconfig. May be repeated
-    #[arg(long, value_name = "NAME", help_heading = "Cluster")]
-    cluster: Vec<String>,
-    /// The default namespace
-    #[arg(long, short, help_heading = "Cluster")]
-    namespace: Option<String>,
+    #[command(flatten)]
+    pub clusters: ClusterOptions,
 
     /// JSON for a script's `input`
     #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<serde_json::Value>(json), help_heading = "Input")]
@@ -41,7 +36,7 @@ pub struct CommandOptions {
     #[arg(long, value_name = "RELATIVE-PATH", help_heading = "Input")]
     file: Vec<String>,
     /// A variable. May be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = variable, help_heading = "Input")]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Input")]
     env: Vec<(String, String)>,
     /// A file to give as standard input, or - for our own
     #[arg(long, value_name = "FILE", help_heading = "Input")]
@@ -76,7 +71,7 @@ pub struct CommandOptions {
     idempotency_key: Option<String>,
 }
 
-fn variable(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
 }
 
@@ -93,7 +88,7 @@ pub fn read(path: &str) -> Result<Vec<u8>, String> {
 impl CommandOptions {
     /// A `portable` command carries its kubeconfig, so that it can be sent to Lambda.
     pub fn into_command(self, portable: bool) -> Result<Command, String> {
-        let mut clusters = self.clusters(portable)?;
+        let mut clusters = self.clusters.references(portable)?;
         let (mut rhai, mut shell) = (self.rhai, self.shell);
         if let Some(path) = &self.script {
             *if path.to_lowercase().ends_with(".rhai") { &mut rhai } else { &mut shell } =
@@ -106,13 +101,13 @@ impl CommandOptions {
             max_changes: self.max_changes,
             max_deletes: self.max_deletes,
         };
-        let command = Command {
+        let mut command = Command {
             cluster: if clusters.len() == 1 { clusters.pop() } else { None },
             clusters: Some(clusters).filter(|clusters| !clusters.is_empty()),
             kubectl: Some(self.kubectl).filter(|words| !words.is_empty()).map(Arguments::List),
             shell: shell.map(Script::Text),
             rhai: rhai.map(Script::Text),
-            namespace: self.namespace,
+            namespace: self.clusters.namespace,
             stdin: self.stdin.as_deref().map(read).transpose()?.map(Content::from_bytes),
             files: self
                 .file
@@ -129,22 +124,28 @@ impl CommandOptions {
             on_failure: self.rollback.then_some(OnFailure::Rollback),
             idempotency_key: self.idempotency_key,
         };
+        if portable {
+            pack_named_files(&mut command).map_err(|why| why.to_string())?;
+        }
         command.validate().map(|()| command)
     }
+}
 
-    fn clusters(&self, portable: bool) -> Result<Vec<ClusterRef>, String> {
-        let Some(paths) = self.kubeconfig.as_ref().filter(|paths| self.cluster.is_empty() && !paths.is_empty()) else {
-            return Ok(self.cluster.iter().cloned().map(ClusterRef::Name).collect());
+/// A function elsewhere cannot read the files and directories that `-f` names here.
+fn pack_named_files(command: &mut Command) -> Result<(), Box<dyn std::error::Error>> {
+    let Some(Arguments::List(words)) = &command.kubectl else { return Ok(()) };
+    for path in kubefn_kubectl::check(words).unwrap_or_default() {
+        let names = match Path::new(&path) {
+            _ if path == "-" && command.stdin.is_none() => {
+                command.stdin = Some(Content::from_bytes(read("-")?));
+                continue;
+            }
+            folder if folder.is_dir() => files_below(folder, &[".git"])?.iter().map(|name| folder.join(name)).collect(),
+            file => Vec::from_iter(file.is_file().then(|| file.to_owned())),
         };
-        let contexts =
-            if self.context.is_empty() { vec![None] } else { self.context.iter().cloned().map(Some).collect() };
-        let spec = |context: Option<String>| match portable {
-            true => Ok(ClusterSpec {
-                kubeconfig: Some(kubefn_executor::portable_kubeconfig(paths, context.as_deref())?),
-                ..ClusterSpec::default()
-            }),
-            false => Ok(ClusterSpec { file: Some(paths.clone()), context, ..ClusterSpec::default() }),
-        };
-        contexts.into_iter().map(|context| spec(context).map(|spec| ClusterRef::Inline(spec.into()))).collect()
+        for name in names.iter().map(|name| name.to_string_lossy()) {
+            command.files.insert(name.to_string(), Content::from_bytes(read(&name)?));
+        }
     }
+    Ok(())
 }

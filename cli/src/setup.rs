@@ -1,4 +1,4 @@
-//! The flags that say where the module and the store are.
+//! The flags that say where the module, the store and AWS are.
 
 use std::path::{Path, PathBuf};
 
@@ -16,23 +16,29 @@ pub struct Setup {
     /// s3://bucket/prefix, or a directory [default: .kubefn in the module]
     #[arg(long, global = true, value_name = "LOCATION")]
     store: Option<String>,
+    /// The AWS region [default: the AWS SDK's]
+    #[arg(long, global = true)]
+    region: Option<String>,
 }
 
 impl Setup {
     pub fn settings(self) -> Result<Settings, Failure> {
         let mut settings = Settings::from_environment()?;
         settings.module = self.module.or(settings.module);
+        settings.region = self.region;
         let local = settings.module.clone().unwrap_or_default().join(LOCAL_STORE);
         settings.store = self.store.or(settings.store).or(Some(local.to_string_lossy().into()));
         Ok(settings)
     }
 
-    pub fn settings_with_module(self) -> Result<Settings, Failure> {
+    /// With the module in the current directory, if there is one and no other is given.
+    pub fn settings_here(self) -> Result<Settings, Failure> {
         let settings = self.settings()?;
-        if settings.module.is_none() && !Path::new(FILE_NAME).exists() {
-            let why = format!("there is no {FILE_NAME} here: give --module, or start one with `kubefn init`");
-            return Err(Failure::invalid(why));
-        }
-        Ok(Settings { module: settings.module.or(Some(".".into())), ..settings })
+        Ok(Settings { module: settings.module.or(Path::new(FILE_NAME).exists().then(|| ".".into())), ..settings })
+    }
+
+    pub fn settings_with_module(self) -> Result<Settings, Failure> {
+        let why = format!("there is no {FILE_NAME} here: give --module, or start one with `kubefn init`");
+        Some(self.settings_here()?).filter(|settings| settings.module.is_some()).ok_or(Failure::invalid(why))
     }
 }

@@ -3,6 +3,7 @@
 mod log;
 mod run;
 pub mod schedule;
+mod stack;
 
 use std::panic::AssertUnwindSafe;
 use std::time::SystemTime;
@@ -16,9 +17,12 @@ use serde_json::Value;
 
 pub use log::Level;
 
-pub const NAMES: [&str; 2] = ["run", "schedule"];
+pub const NAMES: [&str; 3] = ["run", "schedule", "stack"];
 /// Lambda's own limit, held locally too.
 pub const MAX_EVENT_BYTES: usize = 6 * MIB;
+
+const BUG: &str =
+    "kubefn met a bug of its own, and the command may be partly done. Please report the place that the log names";
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -54,8 +58,7 @@ impl Function {
     pub async fn handle(&self, event: &str, context: &Context<'_>) -> Result<Answer, Failure> {
         let mut line = log::Line::start(self.name, context.request_id);
         let answer = AssertUnwindSafe(self.dispatch(event, context, &mut line)).catch_unwind().await;
-        let bug = "kubefn met a bug of its own, and the command may be partly done. Please report the place that the log names";
-        let answer = answer.unwrap_or_else(|_| Err(ErrorType::CommandFailed.because(bug)));
+        let answer = answer.unwrap_or_else(|_| Err(ErrorType::CommandFailed.because(BUG)));
         line.write(self.log_level, answer.as_ref().err().map(|failure| failure.error_type));
         answer
     }
@@ -69,6 +72,7 @@ impl Function {
         let executor = &self.executor;
         let answer = match self.name {
             "schedule" => Box::pin(schedule::handle(executor, &event, context)).await,
+            "stack" => Box::pin(stack::handle(executor, event, context)).await,
             _ => return run::handle(executor, event, context, line).await,
         };
         answer.map(Answer::Json)

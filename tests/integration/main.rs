@@ -2,22 +2,27 @@
 
 #![allow(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod account;
 mod cli;
 mod connecting;
+mod deploy;
 mod differential;
 mod docs;
+mod eks;
 mod faults;
 mod gate;
 mod generated;
 mod kubectl;
 mod module;
 mod properties;
+mod roles;
 mod rollback;
 mod run;
 mod sandbox;
 mod schedules;
 mod shell;
 mod simulation;
+mod stacks;
 mod store;
 mod support;
 mod surroundings;

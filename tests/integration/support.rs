@@ -14,7 +14,8 @@ pub use serde_json::{Value, json};
 pub static LAB: LazyLock<Lab> = LazyLock::new(|| Lab::from_environment().unwrap());
 
 pub fn binary(name: &str) -> PathBuf {
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name)
+    let packaged = std::env::var_os("KUBEFN_LAMBDA").filter(|_| name == "kubefn-lambda");
+    packaged.map_or_else(|| std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name), Into::into)
 }
 
 pub fn repository() -> &'static Path {

@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{ADMIN_TOKEN, Lab, Result, certificates, programs, until};
+use crate::{ADMIN_TOKEN, Lab, Result, authenticator, certificates, programs, until};
 
 /// Global, so that a signal can stop whatever has been started by then.
 static STARTED: Mutex<(Vec<Child>, Vec<TempDir>)> = Mutex::new((Vec::new(), Vec::new()));
@@ -30,6 +30,7 @@ pub fn start() -> Result<Lab> {
     started().1.push(directory);
     certificates::write(&path)?;
     fs::write(path.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,1,system:masters\n"))?;
+    fs::write(path.join("eks.json"), authenticator::start()?.to_string())?;
     let [port, etcd, peer, minio, moto] = free_ports();
     let (port, etcd, peer) = (port?, format!("http://127.0.0.1:{}", etcd?), format!("http://127.0.0.1:{}", peer?));
     fs::write(
@@ -51,6 +52,7 @@ pub fn start() -> Result<Lab> {
          --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16 --allow-privileged
          --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt --token-auth-file=tokens.csv
          --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount --service-account-issuer=https://lab.test
+         --authentication-token-webhook-config-file=eks.json
          --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key"
     );
     spawn(&lab, "kube-apiserver", &flags)?;

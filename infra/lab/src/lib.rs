@@ -1,6 +1,7 @@
 //! A real Kubernetes control plane on loopback, and the stand-ins around it: MinIO, moto, Lambda's Runtime API,
 //! a kubelet's streams, and a network that fails on request. For the demo, the tests and the benchmarks.
 
+mod authenticator;
 mod aws;
 mod certificates;
 mod control_plane;

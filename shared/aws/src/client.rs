@@ -73,6 +73,10 @@ impl Error {
         }
     }
 
+    pub fn is_not_found(&self) -> bool {
+        matches!(self.code.as_str(), "ResourceNotFoundException" | "NoSuchKey" | "NoSuchBucket" | "NotFound" | "404")
+    }
+
     /// Whether the same request may fare better in a moment.
     pub fn is_transient(&self) -> bool {
         let is_throttled = self.code.contains("Throttl") || self.code == "RequestLimitExceeded";
@@ -100,10 +104,10 @@ impl Default for CredentialCache {
 
 /// Who calls, and in which region.
 pub struct Client<'a> {
-    aws: &'a Aws,
+    pub(crate) aws: &'a Aws,
     config: &'a SdkConfig,
     pub region: String,
-    credentials: Credentials,
+    pub(crate) credentials: Credentials,
 }
 
 pub(crate) fn endpoint_override(config: &SdkConfig, variable: &str) -> Option<String> {
@@ -194,33 +198,45 @@ pub async fn patiently<T>(mut attempt: impl AsyncFnMut() -> Result<T>) -> Result
     }
 }
 
+pub(crate) fn signature(
+    credentials: &Credentials,
+    region: &str,
+    service: &Service,
+    request: &http::Request<Bytes>,
+    settings: SigningSettings,
+    now: SystemTime,
+) -> Result<SigningInstructions> {
+    let fault = |error: &dyn std::error::Error| Error::new(service.name, "InvalidRequest", error.to_string());
+    let identity = credentials.clone().into();
+    let parameters = SigningParams::builder().identity(&identity).region(region).name(service.name);
+    let parameters = parameters.time(now).settings(settings).build().map_err(|error| fault(&error))?;
+    let headers = request.headers().iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
+    let signed = SignableRequest::new(
+        request.method().as_str(),
+        request.uri().to_string(),
+        headers,
+        SignableBody::Bytes(request.body()),
+    )
+    .and_then(|signable| sign(signable, &parameters.into()));
+    Ok(signed.map_err(|error| fault(&error))?.into_parts().0)
+}
+
 impl Client<'_> {
-    pub(crate) fn endpoint(&self, service: &Service) -> String {
-        let suffix = if self.region.starts_with("cn-") { ".cn" } else { "" };
-        let usual = || format!("https://{}.{}.amazonaws.com{suffix}", service.host, self.region);
-        endpoint_override(self.config, service.variable).unwrap_or_else(usual)
+    pub fn partition(&self) -> &'static str {
+        match &self.region {
+            region if region.starts_with("cn-") => "aws-cn",
+            region if region.starts_with("us-gov-") => "aws-us-gov",
+            _ => "aws",
+        }
     }
 
-    pub(crate) fn signature(
-        &self,
-        service: &Service,
-        request: &http::Request<Bytes>,
-        settings: SigningSettings,
-        now: SystemTime,
-    ) -> Result<SigningInstructions> {
-        let fault = |error: &dyn std::error::Error| Error::new(service.name, "InvalidRequest", error.to_string());
-        let identity = self.credentials.clone().into();
-        let parameters = SigningParams::builder().identity(&identity).region(&self.region).name(service.name);
-        let parameters = parameters.time(now).settings(settings).build().map_err(|error| fault(&error))?;
-        let headers = request.headers().iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
-        let signed = SignableRequest::new(
-            request.method().as_str(),
-            request.uri().to_string(),
-            headers,
-            SignableBody::Bytes(request.body()),
-        )
-        .and_then(|signable| sign(signable, &parameters.into()));
-        Ok(signed.map_err(|error| fault(&error))?.into_parts().0)
+    pub fn domain(&self) -> &'static str {
+        if self.partition() == "aws-cn" { "amazonaws.com.cn" } else { "amazonaws.com" }
+    }
+
+    pub(crate) fn endpoint(&self, service: &Service) -> String {
+        let usual = || format!("https://{}.{}.{}", service.host, self.region, self.domain());
+        endpoint_override(self.config, service.variable).unwrap_or_else(usual)
     }
 
     pub(crate) fn signed(
@@ -231,7 +247,7 @@ impl Client<'_> {
     ) -> Result<http::Request<Bytes>> {
         let mut request =
             request.body(body.into()).map_err(|error| Error::new(service.name, "InvalidRequest", error.to_string()))?;
-        self.signature(service, &request, SigningSettings::default(), SystemTime::now())?
+        signature(&self.credentials, &self.region, service, &request, SigningSettings::default(), SystemTime::now())?
             .apply_to_request_http1x(&mut request);
         Ok(request)
     }
@@ -245,4 +261,40 @@ impl Client<'_> {
         let reply = self.aws.send_patiently(&operation, self.signed(service, request, input.to_string())?).await?;
         Ok(serde_json::from_slice(reply.body()).unwrap_or_default())
     }
+
+    /// A call in the query protocol, with its XML reply as JSON.
+    pub(crate) async fn query(
+        &self,
+        service: &Service,
+        version: &str,
+        action: &str,
+        input: &[(&str, &str)],
+    ) -> Result<Value> {
+        let mut form = form_urlencoded::Serializer::new(String::new());
+        form.extend_pairs([("Action", action), ("Version", version)]).extend_pairs(input);
+        let request = http::Request::post(self.endpoint(service) + "/")
+            .header("content-type", "application/x-www-form-urlencoded");
+        let operation = format!("{}:{action}", service.name);
+        let reply = self.aws.send_patiently(&operation, self.signed(service, request, form.finish())?).await?;
+        let text = String::from_utf8_lossy(reply.body());
+        let document = roxmltree::Document::parse(&text)
+            .map_err(|error| Error::new(&operation, "InvalidReply", error.to_string()))?;
+        let mut whole = xml_to_json(document.root_element());
+        Ok(whole.get_mut(format!("{action}Result")).map(Value::take).unwrap_or(whole))
+    }
+}
+
+fn xml_to_json(element: roxmltree::Node) -> Value {
+    let children = || element.children().filter(roxmltree::Node::is_element);
+    match children().next().map(|first| first.tag_name().name()) {
+        None => element.text().unwrap_or_default().into(),
+        Some("member" | "item") => children().map(xml_to_json).collect(),
+        Some(_) => children().map(|child| (child.tag_name().name(), xml_to_json(child))).collect(),
+    }
+}
+
+/// Text as one segment of a URL's path.
+pub(crate) fn segment(text: &str) -> impl std::fmt::Display {
+    const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    percent_encoding::utf8_percent_encode(text, RESERVED)
 }

@@ -4,6 +4,10 @@
 //! would cost minutes of build time, so `client` signs and sends those.
 
 mod client;
+mod eks;
+mod objects;
+mod secrets;
+mod services;
 pub mod sqs;
 
 use std::cell::OnceCell;
@@ -19,6 +23,8 @@ use aws_smithy_http_client::{Builder, Connector};
 use aws_smithy_runtime_api::client::http::SharedHttpConnector;
 
 pub use client::{Client, Error, patiently};
+pub use eks::TokenMaker;
+pub use objects::S3Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Until a reply begins. A socket that died while the function was frozen costs this much.

@@ -256,6 +256,10 @@ impl Cluster {
         if !request.body.is_empty() {
             builder = builder.header(CONTENT_TYPE, request.content_type);
         }
+        let token = self.connection.token(std::time::SystemTime::now());
+        if let Some(token) = token.map_err(|why| Failed::new(Error::Unreachable(why), Fate::Final))? {
+            builder = builder.header(http::header::AUTHORIZATION, format!("Bearer {token}"));
+        }
         for (name, value) in &self.impersonation.0 {
             builder = builder.header(name, value);
         }

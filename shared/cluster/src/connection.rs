@@ -20,6 +20,9 @@ pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Past this, by the wall clock, a NAT may have forgotten the socket while the function was frozen.
 const MAX_IDLE: Duration = Duration::from_secs(90);
 
+/// By the wall clock, which goes on while the function is frozen.
+const TOKEN_LIFE: Duration = Duration::from_secs(600);
+
 pub struct Connections(Mutex<Recent<Arc<Connection>>>);
 
 impl Default for Connections {
@@ -49,6 +52,16 @@ pub struct Connection {
     sockets: Mutex<Option<(kube::Client, SystemTime)>>,
     /// Whether the pooled sockets are from an earlier run, and so may have died unseen.
     doubtful: AtomicBool,
+    tokens: Mutex<Option<TokenSource>>,
+    /// The last one made, and when.
+    token: Mutex<Option<(String, SystemTime)>>,
+}
+
+/// Makes bearer tokens that last at least as long as `TOKEN_LIFE`.
+pub struct TokenSource {
+    /// Whose they are.
+    pub identity: String,
+    pub make: Box<dyn Fn(SystemTime) -> Result<String, String> + Send>,
 }
 
 impl Connection {
@@ -64,7 +77,21 @@ impl Connection {
             config,
             sockets: Mutex::new(client.map(|client| (client, SystemTime::UNIX_EPOCH))),
             doubtful: AtomicBool::new(false),
+            tokens: Mutex::default(),
+            token: Mutex::default(),
         })
+    }
+
+    pub fn use_tokens(&self, source: TokenSource) {
+        *lock(&self.tokens) = Some(source);
+    }
+
+    pub(crate) fn token(&self, now: SystemTime) -> Result<Option<String>, String> {
+        let (Some(source), mut last) = (&*lock(&self.tokens), lock(&self.token)) else { return Ok(None) };
+        if last.as_ref().is_none_or(|(_, made)| now.duration_since(*made).ok().is_none_or(|age| age >= TOKEN_LIFE)) {
+            *last = Some(((source.make)(now)?, now));
+        }
+        Ok(last.as_ref().map(|(token, _)| token.clone()))
     }
 
     /// The server's host and port, without any user name or password.
@@ -80,6 +107,9 @@ impl Connection {
 
     /// What kind of credential this is, without the credential.
     pub(crate) fn identity(&self) -> String {
+        if let Some(source) = &*lock(&self.tokens) {
+            return source.identity.clone();
+        }
         let user = &self.endpoint.user;
         match ["token", "tokenFile", "client-certificate-data", "username"]
             .into_iter()
@@ -95,7 +125,7 @@ impl Connection {
 
     /// Whether starting afresh could give another credential.
     pub(crate) fn can_refresh(&self) -> bool {
-        self.endpoint.local_field().is_some()
+        self.endpoint.local_field().is_some() || lock(&self.tokens).is_some()
     }
 
     pub(crate) fn begin_run(&self) {
@@ -117,10 +147,11 @@ impl Connection {
         lock(&self.sockets).iter_mut().for_each(|(_, used)| *used = SystemTime::now());
     }
 
-    /// Drops the pooled sockets and any credential from a plugin or a file.
+    /// Drops the pooled sockets and any credential that can be had afresh.
     pub(crate) fn reset(&self) {
         self.doubtful.store(false, Ordering::Relaxed);
         *lock(&self.sockets) = None;
+        *lock(&self.token) = None;
     }
 
     pub(crate) async fn client(&self) -> Result<kube::Client> {
@@ -187,4 +218,14 @@ pub(crate) fn describe(error: &kube::Error) -> String {
         kube::Error::RustlsTls(error) => error.to_string(),
         other => root_cause(other),
     }
+}
+
+#[test]
+fn a_token_is_renewed_by_the_wall_clock() {
+    let connection =
+        Connection::new(&Endpoint { cluster: json!({"server": "http://127.0.0.1:9"}), user: json!({}) }).unwrap();
+    connection.use_tokens(TokenSource { identity: String::new(), make: Box::new(|now| Ok(format!("{now:?}"))) });
+    let at = |minutes: u64| connection.token(SystemTime::UNIX_EPOCH + Duration::from_secs(minutes * 60)).unwrap();
+    let tokens = [0, 9, 20].map(at);
+    assert!(tokens[0] == tokens[1] && tokens[1] != tokens[2]);
 }

@@ -15,7 +15,7 @@ mod retry;
 mod target;
 
 pub use cluster::{Cluster, Impersonation};
-pub use connection::{Connection, Connections};
+pub use connection::{Connection, Connections, TokenSource};
 pub use discovery::{BUILTIN_TABLE, Catalog, Resource};
 pub use error::{Error, Result, Status};
 pub use fetch::{admit_url, fetch, is_url};

@@ -76,6 +76,14 @@ pub struct ClusterSpec {
     pub kubeconfig: Option<String>,
     /// The path of a kubeconfig. Only for a module and the CLI.
     pub file: Option<String>,
+    /// The name of an EKS cluster.
+    pub eks: Option<String>,
+    /// The name or ARN of a secret in Secrets Manager that holds a kubeconfig.
+    pub secret: Option<String>,
+    /// For `eks` and `secret`, if not the function's own.
+    pub region: Option<String>,
+    /// For `eks` and `secret`: a role to assume, as in another account.
+    pub role_arn: Option<String>,
     /// The kubeconfig's context, if not the current one.
     pub context: Option<String>,
     /// Bounds on every run on this cluster. A command's own guard applies as well.
@@ -196,10 +204,22 @@ impl Command {
 
 impl ClusterSpec {
     pub fn validate(&self) -> Result<(), String> {
-        if self.kubeconfig.is_some() == self.file.is_some() {
-            return Err("give exactly one of `kubeconfig` and `file`".into());
+        if [&self.kubeconfig, &self.file, &self.eks, &self.secret].into_iter().flatten().count() != 1 {
+            return Err("give exactly one of `kubeconfig`, `eks`, `secret` and `file`".into());
         }
-        Ok(())
+        if (self.region.is_some() || self.role_arn.is_some()) && self.eks.is_none() && self.secret.is_none() {
+            return Err("`region` and `roleArn` go only with `eks` or `secret`".into());
+        }
+        if self.region.as_ref().is_some_and(|region| !is_dns_label(region)) {
+            return Err("`region` must be a region's name, such as eu-west-1".into());
+        }
+        match &self.eks {
+            Some(_) if self.context.is_some() => Err("`context` does not go with `eks`".into()),
+            Some(name) if !crate::eks::is_name(name) => {
+                Err("`eks` must be a cluster's name, not its ARN or URL".into())
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -158,6 +158,16 @@ pub(crate) fn without_quoted_value(message: &str) -> String {
     }
 }
 
+/// Each string in a value, at any depth.
+pub fn strings_mut(value: &mut Value) -> Vec<&mut String> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter_mut().flat_map(strings_mut).collect(),
+        Value::Object(map) => map.values_mut().flat_map(strings_mut).collect(),
+        _ => Vec::new(),
+    }
+}
+
 /// Drops the fields that are null, at any depth.
 pub fn without_nulls(value: Value) -> Value {
     match value {

@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod duration;
+pub mod eks;
 pub mod event;
 pub mod failure;
 pub mod frame;
@@ -17,6 +18,7 @@ pub mod outcome;
 pub mod patch;
 pub mod quantity;
 pub mod recent;
+pub mod reference;
 pub mod schedule;
 pub mod selector;
 pub mod text;

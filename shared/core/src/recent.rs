@@ -18,6 +18,10 @@ impl<T> Recent<T> {
         self.newest_first.front()
     }
 
+    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
+        self.newest_first.retain(keep);
+    }
+
     pub fn insert(&mut self, entry: T) {
         self.newest_first.push_front(entry);
         self.newest_first.truncate(self.capacity);

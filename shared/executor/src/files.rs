@@ -42,6 +42,12 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// Whether the command brought this file, or fetched it from a pod.
+    pub fn is_the_runs(&self, path: &str) -> bool {
+        confined_path(path)
+            .is_some_and(|path| self.given.contains_key(&path) || self.written.borrow().contains_key(&path))
+    }
+
     fn open(&self, path: &str) -> Result<FileReply, String> {
         let written = self.written.borrow();
         if let Some(content) = written.get(path).or(self.given.get(path)) {

@@ -1,11 +1,13 @@
 //! The one executor: loads the module, resolves clusters, and runs a Command.
 
+mod aws_cli;
 mod check;
 mod clusters;
 mod files;
 mod idempotency;
 mod module;
 mod run;
+mod secrets;
 mod services;
 mod settings;
 mod streams;
@@ -18,7 +20,7 @@ use std::time::SystemTime;
 
 use futures::{StreamExt, stream};
 use kubefn_aws::Aws;
-use kubefn_core::command::{ClusterRef, Command, Program};
+use kubefn_core::command::{Command, Program};
 use kubefn_core::event::Bootstrap;
 use kubefn_core::module::ModuleSpec;
 use kubefn_core::outcome::{MAX_ANSWER_BYTES, Outcome, RunResult};
@@ -28,7 +30,7 @@ use kubefn_store::Store;
 
 pub use check::check;
 use clusters::Clusters;
-pub use clusters::portable_kubeconfig;
+pub use clusters::{is_gone, portable_kubeconfig};
 pub use idempotency::{Once, Turn};
 pub use module::LOCAL_STORE;
 use module::Module;
@@ -55,6 +57,8 @@ pub enum Origin {
     Event,
     /// The module itself, as for a schedule.
     Module,
+    /// A CloudFormation template.
+    Stack,
     /// An event given to the CLI, which may name a kubeconfig file.
     Operator,
     /// `kubefn run`: the caller's own files and stdin too, and with `live` its stdout and stderr.
@@ -98,7 +102,7 @@ impl Executor {
         let aws = Rc::new(Aws::in_region(settings.region.clone()));
         let store = settings.store.as_deref().map(|location| Store::open(location, &aws)).transpose();
         let store = store.map_err(|why| ErrorType::StoreUnavailable.because(why))?;
-        let (sandbox, clusters) = (Sandbox::new(program.clone()), Clusters::default());
+        let (sandbox, clusters) = (Sandbox::new(program.clone()), Clusters::new(aws.clone()));
         Ok(Self { settings, aws, program, module, store, clusters, sandbox })
     }
 
@@ -125,16 +129,18 @@ impl Executor {
         }
         let at_once = if matches!(program, Program::Rhai(_)) { SCRIPTS_AT_ONCE } else { CLUSTERS_AT_ONCE };
         let at_once = command.clusters.as_ref().map_or(1, |clusters| clusters.len().clamp(1, at_once));
-        let run = Run::prepare(self, command, invocation, self.settings.memory_bytes / 2 / at_once)?;
-        let resolve = |reference: &ClusterRef| self.clusters.resolve(reference, &self.module, invocation.origin);
+        let run = Run::prepare(self, command, invocation, self.settings.memory_bytes / 2 / at_once).await?;
         let mut outcome = match &command.clusters {
             None => {
-                let only = self.module.only_cluster();
-                Outcome::One(run.on(command.cluster.as_ref().or(only.as_ref()).map(resolve).transpose()?).await?.into())
+                let cluster = match command.cluster.as_ref().or(self.module.only_cluster().as_ref()) {
+                    Some(reference) => Some(run.resolve(reference).await?),
+                    None => None,
+                };
+                Outcome::One(run.on(cluster).await?.into())
             }
             Some(references) => {
                 let runs = references.iter().enumerate().map(async |(index, reference)| {
-                    let cluster = resolve(reference);
+                    let cluster = run.resolve(reference).await;
                     let name = clusters::label(reference, cluster.as_ref().ok(), index);
                     let result = async { run.on(Some(cluster?)).await }.await.unwrap_or_else(RunResult::failed);
                     (index, RunResult { cluster: Some(name), ..result })

@@ -5,17 +5,18 @@ use std::pin::pin;
 use std::time::{Duration, SystemTime};
 
 use kubefn_cluster::{Cluster, Error, Gate, Impersonation, Policy};
-use kubefn_core::command::{Command, Content, Program};
+use kubefn_core::command::{ClusterRef, Command, Content, Program};
 use kubefn_core::outcome::RunResult;
 use kubefn_core::{ErrorType, Failure, duration, text};
 use kubefn_kubectl::{Channel, Host, OwnCluster, Reach, Session};
 use kubefn_script::{Grant, Task};
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::clusters::Resolved;
 use crate::files::Files;
+use crate::secrets::Secrets;
 use crate::services::ScriptServices;
 use crate::streams::Streams;
 use crate::timing::{self, Budget};
@@ -42,13 +43,15 @@ pub struct Run<'a> {
     code: Code,
     files: BTreeMap<String, Vec<u8>>,
     stdin: Option<Vec<u8>>,
+    env: BTreeMap<String, String>,
+    secrets: Secrets<'a>,
     script_memory_bytes: usize,
     started: Instant,
     budget: Budget,
 }
 
 impl<'a> Run<'a> {
-    pub fn prepare(
+    pub async fn prepare(
         executor: &'a Executor,
         command: &'a Command,
         invocation: &'a Invocation,
@@ -70,7 +73,9 @@ impl<'a> Run<'a> {
         let reads_own_stdin = matches!(invocation.origin, Origin::Terminal { .. }) && command.clusters.is_none();
         let remaining =
             invocation.deadline.map(|deadline| deadline.duration_since(SystemTime::now()).unwrap_or_default());
-        Ok(Self {
+        let mut run = Self {
+            env: command.env.clone(),
+            secrets: Secrets::new(&executor.aws, invocation.origin),
             executor,
             command,
             invocation,
@@ -80,7 +85,28 @@ impl<'a> Run<'a> {
             script_memory_bytes,
             started: Instant::now(),
             budget: timing::budget(command.time_limit(), remaining, command.on_failure.is_some()),
-        })
+        };
+        timeout_at(run.deadline(), run.resolve_references()).await.map_err(|_| late("reading secrets"))??;
+        Ok(run)
+    }
+
+    fn deadline(&self) -> Instant {
+        self.started + self.budget.command
+    }
+
+    async fn resolve_references(&mut self) -> Result<(), Failure> {
+        for value in self.env.values_mut().filter(|value| value.contains(kubefn_core::reference::START)) {
+            Box::pin(self.secrets.resolve(value)).await?;
+        }
+        for content in self.files.values_mut().chain(&mut self.stdin) {
+            self.secrets.resolve_file(content).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn resolve(&self, reference: &ClusterRef) -> Result<Resolved, Failure> {
+        let resolving = self.executor.clusters.resolve(reference, &self.executor.module, self.invocation.origin);
+        timeout_at(self.deadline(), resolving).await.map_err(|_| late("asking AWS for the cluster"))?
     }
 
     pub async fn on(&self, cluster: Option<Resolved>) -> Result<RunResult, Failure> {
@@ -94,14 +120,18 @@ impl<'a> Run<'a> {
         let streams = Streams::new(
             self.invocation.origin,
             self.stdin.as_deref(),
-            &self.command.env,
+            &self.env,
             Files::new(&self.files, &self.executor.module),
+            &self.secrets,
         );
         let (exit_code, value, error) = self.within_limits(&session, &streams).await;
         let gate = &session.gate;
         let obstacle =
             session.own.as_ref().and_then(|own| gate.obstacle(own.cluster.connection())).filter(|_| exit_code != 0);
-        let error = match (gate.refusal(), error, obstacle) {
+        if obstacle.is_some() {
+            self.executor.clusters.doubt();
+        }
+        let mut error = match (gate.refusal(), error, obstacle) {
             (Some(refusal), ..) => Some(ErrorType::Refused.because(refusal)),
             (_, Some(error), _) => Some(error),
             (_, _, Some(Error::Unreachable(why))) => Some(ErrorType::ClusterUnreachable.because(why)),
@@ -110,7 +140,11 @@ impl<'a> Run<'a> {
         let exit_code = exit_code.max(error.is_some().into());
         let rolls_back = exit_code != 0 && gate.policy.rollback && !gate.policy.dry_run;
         let rollback = gate.close(rolls_back.then_some(self.started + self.budget.all)).await;
-        let (stdout, stderr, truncated) = streams.finish();
+        let (mut stdout, mut stderr, truncated) = streams.finish();
+        // What a stack's command prints on success is its result, for which there is NoEcho.
+        let kept = (self.invocation.origin != Origin::Stack || exit_code != 0).then_some(&mut stdout);
+        let message = error.as_mut().map(|error| &mut error.error_message);
+        [kept, Some(&mut stderr), message].into_iter().flatten().for_each(|text| self.secrets.hide(text));
         let duration_ms = started.elapsed().as_millis() as u64;
         Ok(RunResult {
             exit_code,
@@ -154,12 +188,12 @@ impl<'a> Run<'a> {
             (_, Origin::Terminal { .. }) => Reach::Confined { hosts: None },
             _ => Reach::Confined { hosts: Some(executor.module.spec.hosts.clone()) },
         };
-        Session::new(gate, executor.clusters.connections.clone(), own, reach)
+        Session::new(gate, executor.clusters.dialer.clone(), own, reach)
     }
 
     /// The exit code, the value, and why the command was cut off if it was.
     async fn within_limits(&self, session: &Session, streams: &Streams<'_>) -> (i32, Value, Option<Failure>) {
-        let deadline = self.started + self.budget.command;
+        let deadline = self.deadline();
         let timed_out = || {
             let waits = Some(session.gate.waits()).filter(|waits| !waits.is_empty());
             let waiting =
@@ -201,7 +235,7 @@ impl<'a> Run<'a> {
             Code::Kubectl(Ok(words)) => Ok((kubefn_kubectl::run(words, host, session).await.exit_code, Value::Null)),
             Code::Shell(script) => {
                 let (files, env, stdin, bootstrap) =
-                    (&self.files, &self.command.env, self.stdin.as_deref(), self.invocation.bootstrap.as_ref());
+                    (&self.files, &self.env, self.stdin.as_deref(), self.invocation.bootstrap.as_ref());
                 let job = kubefn_shell::Job {
                     program: &executor.program,
                     script,
@@ -212,6 +246,7 @@ impl<'a> Run<'a> {
                     input,
                     host,
                     session,
+                    aws: executor,
                 };
                 Ok((kubefn_shell::run(job).await?, Value::Null))
             }
@@ -237,6 +272,10 @@ impl<'a> Run<'a> {
             }
         }
     }
+}
+
+fn late(doing: &str) -> Failure {
+    ErrorType::Timeout.because(format!("the time ran out while {doing}. Nothing was run"))
 }
 
 /// At a terminal, the number of the signal that would have ended an ordinary program.

@@ -12,6 +12,7 @@ use tokio::sync::Notify;
 
 use crate::Origin;
 use crate::files::Files;
+use crate::secrets::Secrets;
 
 /// The start of stdout is kept, and the end of stderr, where the cause is.
 const MAX_STDOUT_BYTES: usize = 5 * MIB;
@@ -22,6 +23,7 @@ pub struct Streams<'a> {
     stdin: RefCell<Option<&'a [u8]>>,
     env: &'a BTreeMap<String, String>,
     files: Files<'a>,
+    secrets: &'a Secrets<'a>,
     stdout: RefCell<Vec<u8>>,
     stderr: RefCell<Vec<u8>>,
     truncated: Cell<bool>,
@@ -30,9 +32,15 @@ pub struct Streams<'a> {
 
 impl<'a> Streams<'a> {
     /// Without `stdin`, this process's own is read.
-    pub fn new(origin: Origin, stdin: Option<&'a [u8]>, env: &'a BTreeMap<String, String>, files: Files<'a>) -> Self {
+    pub fn new(
+        origin: Origin,
+        stdin: Option<&'a [u8]>,
+        env: &'a BTreeMap<String, String>,
+        files: Files<'a>,
+        secrets: &'a Secrets<'a>,
+    ) -> Self {
         let (stdout, stderr, truncated, reader_gone) = Default::default();
-        Self { origin, stdin: stdin.into(), env, files, stdout, stderr, truncated, reader_gone }
+        Self { origin, stdin: stdin.into(), env, files, secrets, stdout, stderr, truncated, reader_gone }
     }
 
     /// Stdout, stderr, and whether either was cut.
@@ -85,7 +93,14 @@ impl Host for Streams<'_> {
     async fn file(&self, request: FileRequest) -> Result<FileReply, String> {
         match self.origin {
             Origin::Terminal { .. } => request.serve_locally(),
-            _ => self.files.serve(request),
+            _ => {
+                let is_modules = matches!(&request, FileRequest::Open(path) if !self.files.is_the_runs(path));
+                let mut reply = self.files.serve(request)?;
+                if let (FileReply::File { content, .. }, true) = (&mut reply, is_modules) {
+                    self.secrets.resolve_file(content).await.map_err(|failure| failure.error_message)?;
+                }
+                Ok(reply)
+            }
         }
     }
 

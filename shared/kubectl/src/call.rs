@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use http::Method;
 use kubefn_cluster::{Cluster, Collection, Error, Request, Result, Status, WriteOptions};
+use kubefn_core::duration;
 use kubefn_core::object::Fields;
-use kubefn_core::{MIB, duration};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::flags::{Flags, boolean};
 use crate::kubeconfigs::{self, Place};
 use crate::verbs::Verb;
-use crate::{Channel, FileReply, FileRequest, Finished, Host, MAX_FILE_BYTES, Session, report};
+use crate::{Channel, FileReply, FileRequest, Finished, Host, Session, report};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum DryRun {
@@ -197,16 +197,7 @@ impl<'a> Call<'a> {
     }
 
     pub async fn read_stdin(&self) -> Result<Vec<u8>> {
-        let mut all = Vec::new();
-        loop {
-            match self.host.stdin().await? {
-                part if part.is_empty() => return Ok(all),
-                _ if all.len() > MAX_FILE_BYTES => {
-                    return Err(format!("standard input is over {} MiB", MAX_FILE_BYTES / MIB).into());
-                }
-                part => all.extend(part),
-            }
-        }
+        Ok(self.host.whole_stdin().await?)
     }
 
     pub async fn open(&self, path: &str) -> Result<FileReply> {

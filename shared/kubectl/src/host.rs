@@ -28,9 +28,25 @@ pub trait Host {
     /// The next part of standard input; empty at its end.
     async fn stdin(&self) -> Result<Vec<u8>, String>;
 
+    async fn whole_stdin(&self) -> Result<Vec<u8>, String> {
+        let mut whole = Vec::new();
+        while let part @ [_, ..] = &self.stdin().await?[..] {
+            if whole.len() + part.len() > MAX_FILE_BYTES {
+                return Err(format!("standard input is over {} MiB", MAX_FILE_BYTES / MIB));
+            }
+            whole.extend(part);
+        }
+        Ok(whole)
+    }
+
     async fn file(&self, request: FileRequest) -> Result<FileReply, String>;
 
     fn variable(&self, name: &str) -> Option<String>;
+
+    /// Whether a script has chosen another AWS identity than this process's, which alone we can act as.
+    fn has_other_aws_identity(&self) -> bool {
+        ["AWS_ACCESS_KEY_ID", "AWS_PROFILE"].into_iter().any(|name| self.variable(name) != std::env::var(name).ok())
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -187,7 +187,15 @@ async fn connect(call: &Call<'_>, mut endpoint: Endpoint) -> Result<Cluster> {
         _ if endpoint.server().is_empty() => return Err(NO_CLUSTER.into()),
         (None, Reach::Confined { .. }) => return Err(confined("the changed kubeconfig")),
         (None, Reach::Open) => {
-            if let Some(field) = endpoint.plugin_field().filter(|_| !own.is_some_and(|own| own.trusted)) {
+            let trusted = own.is_some_and(|own| own.trusted);
+            let is_eks = kubefn_core::eks::Login::of(&endpoint.user).is_some();
+            if is_eks && call.host.has_other_aws_identity() {
+                return Err(
+                    "an EKS token is made with the function's role, not the script's AWS variables: use --role-arn"
+                        .into(),
+                );
+            }
+            if let Some(field) = endpoint.plugin_field().filter(|_| !trusted && !is_eks) {
                 return Err(format!(
                     "the kubeconfig's `{field}` is not supported: get the token in the script, and pass it with --token"
                 )
@@ -196,7 +204,7 @@ async fn connect(call: &Call<'_>, mut endpoint: Endpoint) -> Result<Cluster> {
             for section in [Section::Cluster, Section::User] {
                 inline_files(call, section, endpoint.part(section)).await?;
             }
-            session.connections.get(&endpoint).map_err(|why| format!("invalid configuration: {why}"))?
+            session.connector.connect(&endpoint, trusted).await.map_err(|failure| failure.error_message)?
         }
     };
     Ok(Cluster::new(session.gate.clone(), connection, impersonation))

@@ -23,7 +23,7 @@ use kubefn_core::command::Arguments;
 pub use help::reference;
 pub use host::{Channel, Entry, EntryKind, FileReply, FileRequest, Host, MAX_FILE_BYTES, read_limited};
 pub use print::grid::Grid;
-pub use session::{OwnCluster, Reach, Session};
+pub use session::{Connector, OwnCluster, Reach, Session};
 
 pub struct Finished {
     pub exit_code: i32,

@@ -1,9 +1,12 @@
 //! What all the kubectl calls of one run share.
 
 use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use kubefn_cluster::{Cluster, Connections, Gate};
+use async_trait::async_trait;
+use kubefn_cluster::{Cluster, Connection, Gate};
+use kubefn_core::Failure;
 use kubefn_core::kubeconfig::{Endpoint, Kubeconfig};
 use kubefn_core::object::Fields;
 use serde_json::{Value, json};
@@ -13,11 +16,18 @@ const PLACEHOLDER_TOKEN: &str = "kubefn-placeholder";
 
 pub struct Session {
     pub gate: Arc<Gate>,
-    pub connections: Arc<Connections>,
+    pub connector: Rc<dyn Connector>,
     pub own: Option<OwnCluster>,
     pub reach: Reach,
     /// The kubeconfig of a confined run, once `kubectl config` has changed it.
     pub(crate) edited_kubeconfig: RefCell<Option<Kubeconfig>>,
+}
+
+/// Gives the warm connection for a server and a credential.
+#[async_trait(?Send)]
+pub trait Connector {
+    /// Only a `trusted` kubeconfig may start a program or read a file.
+    async fn connect(&self, endpoint: &Endpoint, trusted: bool) -> Result<Arc<Connection>, Failure>;
 }
 
 /// How far a command may go beyond its own cluster.
@@ -41,8 +51,8 @@ pub struct OwnCluster {
 }
 
 impl Session {
-    pub fn new(gate: Arc<Gate>, connections: Arc<Connections>, own: Option<OwnCluster>, reach: Reach) -> Self {
-        Self { gate, connections, own, reach, edited_kubeconfig: RefCell::default() }
+    pub fn new(gate: Arc<Gate>, connector: Rc<dyn Connector>, own: Option<OwnCluster>, reach: Reach) -> Self {
+        Self { gate, connector, own, reach, edited_kubeconfig: RefCell::default() }
     }
 
     /// All that URLs may lead to, unless any host will do.

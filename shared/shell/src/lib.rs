@@ -47,6 +47,14 @@ pub struct Job<'a> {
     /// Takes the script's output.
     pub host: &'a dyn Host,
     pub session: &'a Session,
+    pub aws: &'a dyn AwsCli,
+}
+
+/// Stands in for the AWS CLI.
+#[async_trait::async_trait(?Send)]
+pub trait AwsCli {
+    /// Gives the exit code.
+    async fn run(&self, arguments: &[String], host: &dyn Host, session: &Session) -> i32;
 }
 
 /// Gives the script's exit code. When this returns or is dropped, every process that the script
@@ -92,7 +100,9 @@ async fn supervise(job: &Job<'_>, has_dev_fd: bool) -> io::Result<i32> {
     command
         .envs([("HOME", workspace.path("home")), ("TMPDIR", workspace.path("tmp")), ("KUBECONFIG", kubeconfig)])
         .envs(job.env);
-    command.env("PATH", format!("{}:{inherited_path}", workspace.path("bin"))).env(protocol::SOCKET_VARIABLE, &socket);
+    command
+        .env("PATH", format!("{}:{inherited_path}:{}", workspace.path("bin"), workspace.path("fallback")))
+        .env(protocol::SOCKET_VARIABLE, &socket);
     command.env("KUBEFN_INPUT", workspace.write("input.json", job.input.to_string().as_bytes())?);
     if let Some(stdin) = job.stdin {
         command.stdin(std::fs::File::open(workspace.write("stdin", stdin)?)?);
@@ -124,7 +134,7 @@ async fn supervise(job: &Job<'_>, has_dev_fd: bool) -> io::Result<i32> {
     };
     let status = tokio::select! {
         status = script => status?,
-        error = server::serve(listener, job.session) => return Err(error),
+        error = server::serve(listener, job) => return Err(error),
     };
     if lacked_dev_fd {
         job.host.print(Channel::Stderr, format!("kubefn: {NO_DEV_FD}\n").as_bytes());

@@ -7,10 +7,18 @@ use serde::{Deserialize, Serialize};
 
 pub const SOCKET_VARIABLE: &str = "KUBEFN_SOCKET";
 
+/// The programs that are only a shim.
+#[derive(Serialize, Deserialize)]
+pub enum Forwarded {
+    Kubectl,
+    Aws,
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum FromShim {
     /// The payload is the content of `$KUBECONFIG` if `with_kubeconfig`, which saves nearly every call a round trip.
     Start {
+        tool: Forwarded,
         arguments: Vec<String>,
         variables: Vec<(String, String)>,
         with_kubeconfig: bool,

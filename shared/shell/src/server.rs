@@ -1,4 +1,4 @@
-//! The parent's end of the shim's socket: each connection is one kubectl call.
+//! The parent's end of the shim's socket: each connection is one call of kubectl or aws.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -7,13 +7,14 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kubefn_core::frame::{self, Decoder};
-use kubefn_kubectl::{Channel, FileReply, FileRequest, Host, Session};
+use kubefn_kubectl::{Channel, FileReply, FileRequest, Host};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::ReadHalf;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{Mutex, Notify, mpsc};
 
-use crate::protocol::{FromShim, ToShim};
+use crate::Job;
+use crate::protocol::{Forwarded, FromShim, ToShim};
 
 /// Each takes two of Lambda's 1,024 descriptors. More wait their turn.
 const CALLS_AT_ONCE: usize = 200;
@@ -21,12 +22,12 @@ const CALLS_AT_ONCE: usize = 200;
 const UNCONFIRMED_BYTES: usize = 256 * 1024;
 
 /// Returns only if the socket fails.
-pub async fn serve(listener: UnixListener, session: &Session) -> io::Error {
+pub async fn serve(listener: UnixListener, job: &Job<'_>) -> io::Error {
     let mut calls = FuturesUnordered::new();
     loop {
         tokio::select! {
             accepted = listener.accept(), if calls.len() < CALLS_AT_ONCE => match accepted {
-                Ok((stream, _)) => calls.push(answer(stream, session)),
+                Ok((stream, _)) => calls.push(answer(stream, job)),
                 Err(error) => return error,
             },
             // A call that fails here has lost its shim, so there is nobody to tell.
@@ -46,10 +47,10 @@ async fn receive(socket: &mut ReadHalf<'_>, decoder: &mut Decoder) -> io::Result
     }
 }
 
-async fn answer(mut stream: UnixStream, session: &Session) -> io::Result<()> {
+async fn answer(mut stream: UnixStream, job: &Job<'_>) -> io::Result<()> {
     let (mut reader, mut writer) = stream.split();
     let mut decoder = Decoder::default();
-    let (FromShim::Start { arguments, variables, with_kubeconfig }, kubeconfig) =
+    let (FromShim::Start { tool, arguments, variables, with_kubeconfig }, kubeconfig) =
         receive(&mut reader, &mut decoder).await?
     else {
         return Err(io::ErrorKind::InvalidData.into());
@@ -65,7 +66,11 @@ async fn answer(mut stream: UnixStream, session: &Session) -> io::Result<()> {
         others: Mutex::new(others),
     };
     let call = async {
-        shim.post(&ToShim::Exit(kubefn_kubectl::run(&arguments, &shim, session).await.exit_code), &[]);
+        let exit_code = match tool {
+            Forwarded::Kubectl => kubefn_kubectl::run(&arguments, &shim, job.session).await.exit_code,
+            Forwarded::Aws => job.aws.run(&arguments, &shim, job.session).await,
+        };
+        shim.post(&ToShim::Exit(exit_code), &[]);
         std::future::pending().await
     };
     let send = async {

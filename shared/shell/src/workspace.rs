@@ -27,11 +27,11 @@ impl Workspace {
             .permissions(private)
             .tempdir_in(parent)?;
         let workspace = Self(directory.keep());
-        for directory in ["bin", "tmp", "work"] {
+        for directory in ["bin", "fallback", "tmp", "work"] {
             fs::create_dir(workspace.0.join(directory))?;
         }
-        for (name, _) in tools::ON_PATH {
-            symlink(program, workspace.0.join("bin").join(name))?;
+        for (directory, tools) in [("bin", &tools::ON_PATH[..]), ("fallback", &tools::FALLBACKS)] {
+            tools.iter().try_for_each(|(name, _)| symlink(program, workspace.0.join(directory).join(name)))?;
         }
         for (path, content) in files {
             workspace.write(&format!("work/{path}"), content)?;

@@ -154,6 +154,18 @@ impl Gate {
         }
     }
 
+    /// For a write that is not to a cluster, and so has neither a namespace nor a dry run.
+    pub fn admit_outside(&self, what: &str) -> Result<()> {
+        match self.refusal() {
+            Some(_) => Err(Error::Refused(format!("{what} was not sent, because an earlier write was refused"))),
+            None if self.policy.dry_run => Err(self.refuse(format!("dryRun refused {what}, which cannot be dry-run"))),
+            None if self.policy.guards.iter().any(|guard| guard.read_only) => {
+                Err(self.refuse(format!("the guard (readOnly) refused {what}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn admit_place(&self, namespace: Option<&str>, what: &dyn std::fmt::Display) -> Result<()> {
         if self.refusal().is_some() {
             return Err(Error::Refused(format!("{what} was not sent, because an earlier write was refused")));

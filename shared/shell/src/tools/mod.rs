@@ -5,13 +5,14 @@
 mod envsubst;
 mod gzip;
 mod jq;
-mod kubectl;
 mod options;
+mod shim;
 mod xargs;
 
 use std::io;
 use std::process::ExitCode;
 
+use crate::protocol::Forwarded;
 use crate::supervisor;
 
 /// An exit code, or one with a message for stderr.
@@ -22,7 +23,7 @@ type Main = fn(Vec<String>) -> Exit;
 const BROKEN_PIPE: i32 = 141;
 
 pub const ON_PATH: [(&str, Main); 7] = [
-    ("kubectl", kubectl::main),
+    ("kubectl", |arguments| shim::main(Forwarded::Kubectl, arguments)),
     ("jq", jq::main),
     ("xargs", xargs::main),
     ("envsubst", envsubst::main),
@@ -31,10 +32,16 @@ pub const ON_PATH: [(&str, Main); 7] = [
     ("zcat", |arguments| gzip::main([vec!["-dc".into()], arguments].concat())),
 ];
 
+/// These come last on PATH, so that a real one wins.
+pub const FALLBACKS: [(&str, Main); 1] = [("aws", |arguments| shim::main(Forwarded::Aws, arguments))];
+
 /// Runs the tool of this name, if there is one.
 pub fn tool(name: &str) -> Option<ExitCode> {
-    let (_, main) =
-        ON_PATH.into_iter().chain([(supervisor::NAME, supervisor::main as Main)]).find(|(known, _)| *known == name)?;
+    let (_, main) = ON_PATH
+        .into_iter()
+        .chain(FALLBACKS)
+        .chain([(supervisor::NAME, supervisor::main as Main)])
+        .find(|(known, _)| *known == name)?;
     let arguments: Result<Vec<String>, _> =
         std::env::args_os().skip(1).map(|argument| argument.into_string()).collect();
     let code = arguments

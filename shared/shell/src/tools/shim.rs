@@ -9,13 +9,13 @@ use kubefn_core::lock;
 use kubefn_kubectl::{Channel, FileReply, FileRequest};
 
 use super::{Exit, io_failure};
-use crate::protocol::{FromShim, SOCKET_VARIABLE, ToShim};
+use crate::protocol::{Forwarded, FromShim, SOCKET_VARIABLE, ToShim};
 
 type Outlet = Arc<Mutex<UnixStream>>;
 
-pub fn main(arguments: Vec<String>) -> Exit {
+pub fn main(tool: Forwarded, arguments: Vec<String>) -> Exit {
     let lost =
-        |error: io::Error| (1, format!("this kubectl works only within a kubefn run, which it cannot reach: {error}"));
+        |error: io::Error| (1, format!("this program works only within a kubefn run, which it cannot reach: {error}"));
     let mut socket =
         UnixStream::connect(std::env::var_os(SOCKET_VARIABLE).unwrap_or_else(beside_ourselves)).map_err(lost)?;
     let outlet = Arc::new(Mutex::new(socket.try_clone().map_err(lost)?));
@@ -26,7 +26,7 @@ pub fn main(arguments: Vec<String>) -> Exit {
     let kubeconfig = std::env::var("KUBECONFIG").ok().filter(is_small_file).and_then(|path| std::fs::read(path).ok());
     send(
         &outlet,
-        &FromShim::Start { arguments, variables, with_kubeconfig: kubeconfig.is_some() },
+        &FromShim::Start { tool, arguments, variables, with_kubeconfig: kubeconfig.is_some() },
         &kubeconfig.unwrap_or_default(),
     );
     let (mut decoder, mut stdin) = (Decoder::default(), None);
@@ -47,7 +47,12 @@ pub fn main(arguments: Vec<String>) -> Exit {
 /// Under `env -i` the variable is gone, but the path that we were started by still leads to the workspace.
 fn beside_ourselves() -> std::ffi::OsString {
     let started_as = rustix::param::linux_execfn().to_string_lossy().into_owned();
-    format!("{}/socket", started_as.trim_end_matches("/bin/kubectl")).into()
+    std::path::Path::new(&started_as)
+        .ancestors()
+        .nth(2)
+        .map(|workspace| workspace.join("socket"))
+        .unwrap_or_default()
+        .into()
 }
 
 /// A failure shows at the next read.

@@ -1,0 +1,42 @@
+//! The roles, secrets and parameters that a module names, as ARNs for the functions' policies.
+
+use std::collections::BTreeSet;
+
+use kubefn_aws::Client;
+use kubefn_core::module::ModuleSpec;
+use kubefn_core::reference::Source;
+
+use super::Parameters;
+
+/// Takes nothing away, since stacks and events may rely on what was given by hand.
+pub fn widen(parameters: &mut Parameters, module: &ModuleSpec, references: &[Source], client: &Client, account: &str) {
+    let arn = |service: &str, region: Option<&str>, resource: String| {
+        format!("arn:{}:{service}:{}:{account}:{resource}", client.partition(), region.unwrap_or(&client.region))
+    };
+    // Secrets Manager ends each secret's ARN with six characters of its own.
+    let secret = |id: &str, region| match id.starts_with("arn:") {
+        true => id.into(),
+        false => arn("secretsmanager", region, format!("secret:{id}-??????")),
+    };
+    let reference = |source: &Source| match source {
+        Source::Secret { id, .. } => secret(id, None),
+        Source::Parameter(name) if name.starts_with("arn:") => name.split(':').take(6).collect::<Vec<_>>().join(":"),
+        Source::Parameter(name) => {
+            arn("ssm", None, format!("parameter/{}", name.split(':').next().unwrap_or(name).trim_start_matches('/')))
+        }
+    };
+    let own_secrets = module.all_clusters().filter(|cluster| cluster.role_arn.is_none());
+    let needed: [(&str, BTreeSet<String>); 3] = [
+        ("ClusterRoleArns", module.all_clusters().filter_map(|cluster| cluster.role_arn.clone()).collect()),
+        (
+            "ClusterSecretArns",
+            own_secrets.filter_map(|it| Some(secret(it.secret.as_ref()?, it.region.as_deref()))).collect(),
+        ),
+        ("ReferenceArns", references.iter().map(reference).collect()),
+    ];
+    for (name, mut arns) in needed {
+        let list = parameters.entry(name.into()).or_default();
+        arns.extend(list.split(',').filter(|arn| !arn.is_empty()).map(str::to_owned));
+        *list = Vec::from_iter(arns).join(",");
+    }
+}
