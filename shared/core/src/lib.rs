@@ -16,6 +16,7 @@ pub mod module;
 pub mod object;
 pub mod outcome;
 pub mod patch;
+pub mod pod;
 pub mod quantity;
 pub mod recent;
 pub mod reference;
