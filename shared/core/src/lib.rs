@@ -8,6 +8,7 @@ pub mod failure;
 pub mod frame;
 pub mod glob;
 pub mod guard;
+pub mod health;
 pub mod json;
 pub mod jsonpath;
 pub mod kubeconfig;
