@@ -9,6 +9,7 @@ pub mod frame;
 pub mod glob;
 pub mod guard;
 pub mod health;
+pub mod interpreter;
 pub mod json;
 pub mod jsonpath;
 pub mod kubeconfig;
