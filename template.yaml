@@ -21,6 +21,13 @@ Parameters:
     Default: "on"
   Stacks: {<<: *switch, Default: "on", Description: The function behind CloudFormation's custom resources.}
   Schedules: {<<: *switch, Default: "off", Description: The tick and its queue. Needs a module.}
+  Interpreter: {<<: *switch, Default: "off", Description: The interpreter webhook for Karmada.}
+  WebhookConcurrency:
+    Description: Reserved for each webhook, and so also its limit. 0 reserves nothing.
+    Type: Number
+    MinValue: 0
+    Default: 10
+  WebhookTokenRevision: {Type: Number, Default: 1, Description: Raise it after editing the token's secret.}
   AccessEntries: {<<: *switch, Default: "on", Description: Gives each function's role an access entry on EksCluster.}
   EksCluster: {<<: &optional {Type: String, Default: ""}, Description: An EKS cluster in this account and region.}
   AccessPolicy:
@@ -56,6 +63,9 @@ Rules:
 Conditions:
   HasStacks: {Fn::Equals: [{Ref: Stacks}, "on"]}
   HasSchedules: {Fn::Equals: [{Ref: Schedules}, "on"]}
+  HasInterpreter: {Fn::Equals: [{Ref: Interpreter}, "on"]}
+  HasWebhooks: {Fn::Equals: [{Ref: Interpreter}, "on"]}
+  Reserves: {Fn::Not: [{Fn::Equals: [{Ref: WebhookConcurrency}, "0"]}]}
   HasEntries:
     Fn::And: [{Fn::Equals: [{Ref: AccessEntries}, "on"]}, {Fn::Not: [{Fn::Equals: [{Ref: EksCluster}, ""]}]}]
   HasStackEntry: {Fn::And: [{Condition: HasEntries}, {Condition: HasStacks}]}
@@ -400,6 +410,72 @@ Resources:
       Namespace: kubefn
       MetricName: {Fn::Sub: "${AWS::StackName}-failures"}
 
+  # The webhooks. Their token leaks easily, so they have no right to anything but their own logs.
+
+  WebhookToken:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasWebhooks
+    Properties:
+      Description: The first path segment of kubefn's webhooks. Comma-separated while rotating.
+      GenerateSecretString: {PasswordLength: 40, ExcludePunctuation: true}
+
+  InterpreterLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasInterpreter
+    Properties: {LogGroupName: {Fn::Sub: "/aws/lambda/${AWS::StackName}-interpreter"}, RetentionInDays: {Ref: LogRetentionDays}}
+
+  InterpreterRole:
+    Type: AWS::IAM::Role
+    Condition: HasInterpreter
+    Properties:
+      AssumeRolePolicyDocument: *forLambda
+      Policies:
+        - PolicyName: own
+          PolicyDocument: {Version: "2012-10-17", Statement: [{<<: *logs, Resource: {Fn::GetAtt: [InterpreterLogs, Arn]}}]}
+
+  InterpreterFunction:
+    Type: AWS::Lambda::Function
+    Condition: HasInterpreter
+    Metadata: *build
+    Properties:
+      <<: &webhookFunction
+        Code: .
+        Runtime: provided.al2023
+        Architectures: [{Ref: Architecture}]
+        MemorySize: {Ref: MemorySize}
+        Timeout: 30
+        Layers: [*moduleLayer]
+        ReservedConcurrentExecutions: {Fn::If: [Reserves, {Ref: WebhookConcurrency}, {Ref: AWS::NoValue}]}
+        Environment:
+          Variables:
+            KUBEFN_MODULE: *modulePath
+            KUBEFN_WEBHOOK_TOKEN: {Fn::Sub: "{{resolve:secretsmanager:${WebhookToken}}}"}
+            # CloudFormation reads the secret again only when something else has changed.
+            TOKEN_REVISION: {Ref: WebhookTokenRevision}
+      Description: Says what an object means, for Karmada
+      FunctionName: {Fn::Sub: "${AWS::StackName}-interpreter"}
+      Handler: interpreter
+      Role: {Fn::GetAtt: [InterpreterRole, Arn]}
+
+  InterpreterUrl:
+    Type: AWS::Lambda::Url
+    Condition: HasInterpreter
+    Properties: {TargetFunctionArn: {Fn::GetAtt: [InterpreterFunction, Arn]}, AuthType: NONE}
+
+  InterpreterUrlPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasInterpreter
+    Properties:
+      <<: &urlPermission {Principal: "*", Action: lambda:InvokeFunctionUrl, FunctionUrlAuthType: NONE}
+      FunctionName: {Ref: InterpreterFunction}
+
+  InterpreterPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasInterpreter
+    Properties:
+      <<: &viaUrlPermission {Principal: "*", Action: lambda:InvokeFunction, InvokedViaFunctionUrl: true}
+      FunctionName: {Ref: InterpreterFunction}
+
 Outputs:
   RunFunctionArn: {Value: {Fn::GetAtt: [Run, Arn]}}
   RunRoleArn: {Value: {Fn::GetAtt: [RunRole, Arn]}}
@@ -411,3 +487,5 @@ Outputs:
   ScheduleRoleArn: {Condition: HasSchedules, Value: {Fn::GetAtt: [ScheduleRole, Arn]}}
   Store: {Value: {Fn::Sub: ["s3://${Bucket}", *bucket]}}
   DeadLetterQueue: {Value: {Ref: DeadLetters}}
+  InterpreterUrl: {Condition: HasInterpreter, Value: {Fn::GetAtt: [InterpreterUrl, FunctionUrl]}}
+  WebhookTokenSecret: {Condition: HasWebhooks, Value: {Ref: WebhookToken}}

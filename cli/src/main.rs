@@ -1,7 +1,10 @@
 //! `kubefn`: the same functions, at a terminal.
 
+mod cases;
 mod clusters;
 mod deploy;
+mod interpret;
+mod manifests;
 mod module;
 mod options;
 mod report;
@@ -66,6 +69,16 @@ enum Action {
     },
     /// Find what is wrong with the module, without a cluster
     Check,
+    /// Run the module's test cases, without a cluster
+    Test {
+        /// Only the cases whose file or name holds this
+        filter: Option<String>,
+    },
+    /// Ask the interpreter about an object
+    #[command(after_help = "Example:\n  kubefn interpret InterpretReplica -f worker.yaml")]
+    Interpret(interpret::Options),
+    /// Print the webhook configurations for the module. They hold the webhook's token
+    Manifests(manifests::Options),
     /// Print the JSON Schema of kubefn.yaml
     Schema,
     /// Show the module's schedules, or act on one
@@ -110,6 +123,13 @@ fn cli() -> ExitCode {
     }) as u8)
 }
 
+/// What only the person at the terminal will read needs no type.
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+fn failure(error: Box<dyn std::error::Error>) -> Failure {
+    error.downcast().map_or_else(|error| Failure::invalid(error.to_string()), |failure| *failure)
+}
+
 /// A reader that has gone is no error.
 fn print(text: impl std::fmt::Display) {
     let _ = writeln!(io::stdout(), "{text}");
@@ -139,17 +159,22 @@ async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
         }
         Action::Init { directory } => module::init(&directory),
         Action::Check => module::check(setup.settings_with_module()?).await,
+        Action::Test { filter } => cases::run(filter.unwrap_or_default(), setup.settings_with_module()?).await,
+        Action::Interpret(options) => interpret::perform(options, setup.settings_here()?).await,
+        Action::Manifests(options) => {
+            manifests::perform(options, setup.settings_here()?).await.map(|()| 0).map_err(failure)
+        }
         Action::Schema => {
             print(format!("{:#}", ModuleSpec::schema()));
             Ok(0)
         }
         Action::Schedules { action } => schedules::perform(action, setup.settings_with_module()?).await,
-        Action::Serve(options) => serve::serve(options, setup.settings_with_module()?).await,
-        Action::Deploy(options) => {
-            deploy::deploy(options, setup.settings_here()?).await.map(|()| 0).map_err(deploy::failure)
+        Action::Serve(options) => {
+            serve::serve(options, setup.settings_with_module()?).await.map(|()| 0).map_err(failure)
         }
+        Action::Deploy(options) => deploy::deploy(options, setup.settings_here()?).await.map(|()| 0).map_err(failure),
         Action::Destroy { target, yes } => {
-            deploy::destroy(target, yes, setup.settings()?).await.map(|()| 0).map_err(deploy::failure)
+            deploy::destroy(target, yes, setup.settings()?).await.map(|()| 0).map_err(failure)
         }
         Action::Completions { shell } => {
             let mut script = Vec::new();

@@ -85,6 +85,27 @@ pub fn read(path: &str) -> Result<Vec<u8>, String> {
     content.map_err(|error| format!("{path}: {error}"))
 }
 
+/// The documents of a YAML or JSON file, with lists of objects taken apart.
+pub fn read_objects(path: &str) -> Result<Vec<serde_json::Value>, String> {
+    kubefn_core::manifest::read(&read(path)?)
+        .into_iter()
+        .collect::<Result<_, _>>()
+        .map_err(|why| format!("{path}: {why}"))
+}
+
+/// A YAML or JSON file's documents, whatever they hold. The items of a list count as documents.
+pub fn read_documents(path: &str) -> Result<Vec<serde_json::Value>, String> {
+    let (content, mut documents) = (read(path)?, Vec::new());
+    for document in kubefn_core::yaml::documents(&text::decode(&content).map_err(|why| format!("{path}: {why}"))?) {
+        match document.map_err(|error| format!("{path}:{}: {}", error.line, error.problem))? {
+            serde_json::Value::Array(items) => documents.extend(items),
+            serde_json::Value::Null => {}
+            one => documents.push(one),
+        }
+    }
+    Ok(documents)
+}
+
 impl CommandOptions {
     /// A `portable` command carries its kubeconfig, so that it can be sent to Lambda.
     pub fn into_command(self, portable: bool) -> Result<Command, String> {
@@ -132,7 +153,7 @@ impl CommandOptions {
 }
 
 /// A function elsewhere cannot read the files and directories that `-f` names here.
-fn pack_named_files(command: &mut Command) -> Result<(), Box<dyn std::error::Error>> {
+fn pack_named_files(command: &mut Command) -> crate::Fallible<()> {
     let Some(Arguments::List(words)) = &command.kubectl else { return Ok(()) };
     for path in kubefn_kubectl::check(words).unwrap_or_default() {
         let names = match Path::new(&path) {

@@ -28,7 +28,7 @@ pub async fn perform(Options { json, remote, stack, command }: Options, setup: S
     let target = Target { eks: command.clusters.eks.first().cloned(), stack };
     let command = command.into_command(remote).map_err(Failure::invalid)?;
     let outcome = if remote {
-        deploy::remote::run(&command, target, setup.settings_here()?).await.map_err(deploy::failure)?
+        deploy::remote::run(&command, target, setup.settings_here()?).await.map_err(crate::failure)?
     } else {
         let origin = Origin::Terminal { live: !json && command.clusters.is_none() };
         let invocation = Invocation { origin, deadline: None, bootstrap: None };

@@ -1,9 +1,11 @@
 //! The Lambda functions. Each only turns its event into a Command, and the outcome into its answer.
 
+mod interpreter;
 mod log;
 mod run;
 pub mod schedule;
 mod stack;
+pub mod webhook;
 
 use std::panic::AssertUnwindSafe;
 use std::time::SystemTime;
@@ -16,8 +18,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use log::Level;
+use webhook::Hook;
 
-pub const NAMES: [&str; 3] = ["run", "schedule", "stack"];
+pub const NAMES: [&str; 4] = ["run", "schedule", "stack", "interpreter"];
 /// Lambda's own limit, held locally too.
 pub const MAX_EVENT_BYTES: usize = 6 * MIB;
 
@@ -51,6 +54,9 @@ impl Function {
         if settings.module.is_none() && name == "schedule" {
             return Err(Failure::invalid(format!("the function {name} needs a module: set KUBEFN_MODULE")));
         }
+        if settings.webhook_tokens.is_empty() && name == "interpreter" {
+            return Err(ErrorType::Refused.because(format!("the function {name} needs KUBEFN_WEBHOOK_TOKEN")));
+        }
         Ok(Self { name, executor: Executor::new(settings)?, log_level: Level::from_environment(default_log_level)? })
     }
 
@@ -73,6 +79,8 @@ impl Function {
         let answer = match self.name {
             "schedule" => Box::pin(schedule::handle(executor, &event, context)).await,
             "stack" => Box::pin(stack::handle(executor, event, context)).await,
+            "interpreter" if event.get("health").is_some() => interpreter::health(executor, event).await,
+            "interpreter" => webhook::handle(executor, &[Hook::Interpret], &event).await,
             _ => return run::handle(executor, event, context, line).await,
         };
         answer.map(Answer::Json)

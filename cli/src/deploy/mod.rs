@@ -15,16 +15,17 @@ use std::path::PathBuf;
 use clap::Args;
 use kubefn_aws::{Aws, Client, S3Url};
 use kubefn_core::object::Fields;
-use kubefn_core::{Failure, text};
+use kubefn_core::reference::Source;
+use kubefn_core::text;
 use kubefn_executor::{Executor, Settings};
 
+use crate::manifests::Address;
 use crate::options::assignment;
-use crate::print;
+use crate::{Fallible as Result, print};
 pub use bundle::files_below;
 use network::Network;
 use stack::Stack;
 
-pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Parameters = BTreeMap<String, String>;
 
 /// So that each function's name, which starts with it, fits in 64.
@@ -69,10 +70,6 @@ impl Target {
     }
 }
 
-pub fn failure(error: Box<dyn std::error::Error>) -> Failure {
-    Failure::invalid(error.to_string())
-}
-
 fn warn(text: impl std::fmt::Display) {
     eprintln!("warning: {text}");
 }
@@ -102,7 +99,8 @@ pub async fn deploy(options: Options, settings: Settings) -> Result<()> {
     if module.is_none() && previous.get("ModuleKey").is_some_and(|key| !key.is_empty()) {
         return Err(format!("{name} has a module, which this would remove: run it there, or give --module").into());
     }
-    let mut parameters = previous.clone();
+    let mut parameters = template.defaults();
+    parameters.iter_mut().for_each(|(name, value)| *value = previous.get(name).unwrap_or(value).clone());
     parameters.extend(for_cluster(&client, &options, &previous).await?);
     parameters.insert("Architecture".into(), code.architecture.into());
     parameters.extend(template::switches(executor.module()));
@@ -196,4 +194,15 @@ pub async fn destroy(target: Target, is_agreed: bool, settings: Settings) -> Res
         print(format!("The state is kept. To go on from it, deploy with -p StateBucket={bucket}"));
     }
     Ok(())
+}
+
+/// Of the deployed function `Interpreter` or `Admission`.
+pub async fn webhook_address(target: &Target, function: &str, aws: &Aws) -> Result<Address> {
+    let (name, client) = (target.stack_name()?, aws.client(None, None).await?);
+    let outputs = Stack::find(&client, &name).await?.outputs();
+    let output = |key: &str| outputs.get(key).cloned().ok_or(format!("{name} is not deployed with -p {function}=on"));
+    let url = output(&format!("{function}Url"))?;
+    let secret = Source::Secret { id: output("WebhookTokenSecret")?, stage: String::new(), version: String::new() };
+    let tokens = aws.secret(&secret, None, None).await?;
+    Ok(Address { url, token: tokens.split(',').next().unwrap_or_default().trim().into(), authority: None })
 }

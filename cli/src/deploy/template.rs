@@ -2,7 +2,7 @@
 
 use kubefn_core::module::ModuleSpec;
 use kubefn_core::object::Fields;
-use kubefn_core::{text, yaml};
+use kubefn_core::{json, text, yaml};
 use serde_json::{Value, json};
 
 use super::{Parameters, Result};
@@ -15,12 +15,19 @@ pub fn switch(name: &str, is_on: bool) -> (String, String) {
 
 /// What the module needs is on, and nothing else.
 pub fn switches(module: &ModuleSpec) -> Parameters {
-    [switch("Schedules", !module.schedules.is_empty())].into()
+    let mut switches = Parameters::from([switch("Schedules", !module.schedules.is_empty())]);
+    // Never switched off unasked: a control plane may be calling it, for the bundled kinds alone.
+    switches.extend((!module.interpreters.is_empty()).then(|| switch("Interpreter", true)));
+    switches
 }
 
 impl Template {
     pub fn new(_module: &ModuleSpec) -> Result<Self> {
         Ok(Self(yaml::parse(include_str!("../../../template.yaml")).map_err(|error| error.problem)?))
+    }
+
+    pub fn defaults(&self) -> Parameters {
+        self.0["Parameters"].entries().map(|(name, it)| (name.clone(), json::go_display(&it["Default"]))).collect()
     }
 
     pub fn check(&self, parameters: &Parameters) -> Result<()> {

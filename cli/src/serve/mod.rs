@@ -1,20 +1,69 @@
 //! `kubefn serve`: the module's functions in one process that stays up.
 
+mod https;
+mod identity;
 mod ticks;
 
+use std::net::SocketAddr;
+
 use clap::Args;
-use kubefn_core::Failure;
 use kubefn_executor::Settings;
 use kubefn_functions::{Function, Level};
 use tokio::signal::unix::{SignalKind, signal};
 
-#[derive(Args)]
-pub struct Options {}
+use crate::Fallible;
+use crate::options::read;
+use https::Server;
+pub use identity::Identity;
 
-pub async fn serve(_: Options, settings: Settings) -> Result<i32, Failure> {
-    let scheduler = Function::new("schedule", settings, Level::Off)?;
-    ticks::tick_until(&scheduler, interruption).await;
-    Ok(0)
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8443";
+
+#[derive(Args)]
+pub struct Options {
+    /// Where to offer the webhooks [default: 127.0.0.1:8443, if the module has any]
+    #[arg(long, value_name = "IP:PORT")]
+    listen: Option<SocketAddr>,
+    /// A certificate chain in PEM [default: one for loopback, kept in .kubefn]
+    #[arg(long, value_name = "FILE", requires_all = ["tls_key", "listen"])]
+    tls_cert: Option<String>,
+    /// Its key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<String>,
+}
+
+pub async fn serve(options: Options, settings: Settings) -> Fallible<()> {
+    let mut function = Function::new("schedule", settings, Level::Off)?;
+    let server = match options.listen.is_some() || function.executor.module().has_webhooks() {
+        true => Some(listen(options, &mut function.executor.settings).await?),
+        false => None,
+    };
+    let webhooks = async {
+        if let Some(server) = &server {
+            server.serve(&function.executor).await;
+        }
+        std::future::pending::<()>().await
+    };
+    tokio::select! {
+        () = ticks::tick_until(&function, interruption) => {}
+        () = webhooks => {}
+    }
+    Ok(())
+}
+
+async fn listen(options: Options, settings: &mut Settings) -> Fallible<Server> {
+    if settings.webhook_tokens.is_empty() {
+        settings.webhook_tokens.push(Identity::of(settings)?.token);
+    }
+    let (certificates, key) = match options.tls_cert.zip(options.tls_key) {
+        Some((certificates, key)) => (read(&certificates)?, read(&key)?),
+        None => Identity::of(settings).map(|own| (own.certificate.into(), own.key.into()))?,
+    };
+    let server = Server::bind(options.listen.unwrap_or(DEFAULT_ADDRESS.parse()?), &certificates, &key).await?;
+    eprintln!(
+        "The webhooks are on https://{}. `kubefn manifests` prints their configurations.",
+        server.listener.local_addr()?
+    );
+    Ok(server)
 }
 
 async fn interruption() {

@@ -71,6 +71,16 @@ pub fn suggestion(given: &str, known: &[impl AsRef<str>]) -> String {
     best.map(|(_, word)| format!("; did you mean `{word}`?")).unwrap_or_default()
 }
 
+/// The text itself if it is a DNS label. Any other is made into one, with a hash that keeps it apart from the rest.
+pub fn dns_label(text: &str) -> String {
+    if crate::command::is_dns_label(text) {
+        return text.into();
+    }
+    let plain: String =
+        text.chars().take(50).map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' }).collect();
+    format!("{}-{}", plain.trim_matches('-'), &sha256(text)[..12]).trim_start_matches('-').into()
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use kubefn_core::Failure;
 use kubefn_core::command::{ClusterRef, Command, Program, Script, confined_path};
+use kubefn_core::interpreter::{HEALTH_FUNCTION, Interpreter, Operation};
 use kubefn_core::module::{Fault, Faults};
+use kubefn_core::{Failure, text};
 use kubefn_kubectl::{FileReply, FileRequest};
 use kubefn_script::{Job, Task};
 use serde_json::Value;
@@ -36,6 +37,9 @@ pub async fn check(directory: &Path, settings: Settings) -> Result<Vec<Fault>, F
     for (place, command) in executor.module().commands() {
         checker.command(&place, command).await;
     }
+    for interpreter in &executor.module().interpreters {
+        checker.interpreter(interpreter).await;
+    }
     Ok(checker.faults.located(&text))
 }
 
@@ -58,6 +62,26 @@ impl Checker<'_> {
             }
             Program::Shell(script) => self.bash(place, script),
             Program::Rhai(script) => drop(self.rhai(place, script).await),
+        }
+    }
+
+    async fn interpreter(&mut self, Interpreter { kind, script, .. }: &Interpreter) {
+        let (place, before) = (&["interpreters", kind, "script"], self.faults.found.len());
+        let known: Vec<_> = Operation::ALL.map(Operation::function).into_iter().chain([(HEALTH_FUNCTION, 1)]).collect();
+        let (defined, names) =
+            (self.rhai(place, script).await, known.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+        for (name, count) in &defined {
+            let finding = match (known.iter().find(|(known, _)| known == name), text::suggestion(name, &names)) {
+                (Some((_, wanted)), _) if wanted != count => {
+                    (format!("{name} must take {wanted} parameters, not {count}"), false)
+                }
+                (None, hint) if !hint.is_empty() => (format!("kubefn never calls {name}{hint}"), true),
+                _ => continue,
+            };
+            self.add(place, script, (None, finding.0, finding.1));
+        }
+        if self.faults.found.len() == before && !defined.iter().any(|(name, _)| names.contains(&name.as_str())) {
+            self.add(place, script, (None, format!("defines none of {}", names.join(", ")), false));
         }
     }
 

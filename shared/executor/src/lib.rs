@@ -5,7 +5,9 @@ mod check;
 mod clusters;
 mod files;
 mod idempotency;
+mod interpret;
 mod module;
+mod pure;
 mod run;
 mod secrets;
 mod services;
@@ -34,6 +36,7 @@ pub use clusters::{is_gone, portable_kubeconfig};
 pub use idempotency::{Once, Turn};
 pub use module::LOCAL_STORE;
 use module::Module;
+use pure::PureScripts;
 use run::Run;
 pub use settings::Settings;
 
@@ -88,6 +91,7 @@ pub struct Executor {
     store: Option<Store>,
     clusters: Clusters,
     sandbox: Sandbox,
+    pure_scripts: PureScripts,
 }
 
 impl Executor {
@@ -103,7 +107,7 @@ impl Executor {
         let store = settings.store.as_deref().map(|location| Store::open(location, &aws)).transpose();
         let store = store.map_err(|why| ErrorType::StoreUnavailable.because(why))?;
         let (sandbox, clusters) = (Sandbox::new(program.clone()), Clusters::new(aws.clone()));
-        Ok(Self { settings, aws, program, module, store, clusters, sandbox })
+        Ok(Self { settings, aws, program, module, store, clusters, sandbox, pure_scripts: PureScripts::default() })
     }
 
     pub fn module(&self) -> &ModuleSpec {

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use kubefn_cluster::Gate;
 use kubefn_core::command::MAX_KEY_BYTES;
+use kubefn_core::health::Health;
 use kubefn_core::{ErrorType, Failure, MIB};
 use kubefn_script::{Services, Thrown};
 use serde_json::Value;
@@ -56,6 +57,10 @@ impl Services for ScriptServices<'_> {
             return Ok(value.clone());
         }
         async { Ok(self.executor.store()?.value(key).await?) }.await.map_err(|failure| self.thrown(failure))
+    }
+
+    async fn health(&self, object: &Value) -> Health {
+        self.executor.health(object).await
     }
 
     async fn swap(&self, key: &str, expected: Option<&Value>, value: &Value) -> Result<Value, Thrown> {

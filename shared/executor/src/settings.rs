@@ -15,6 +15,10 @@ pub struct Settings {
     pub queue: Option<String>,
     /// In place of the one that the SDK would find.
     pub region: Option<String>,
+    /// The first is the current one.
+    pub webhook_tokens: Vec<String>,
+    /// Whether what a webhook's script prints goes to stderr.
+    pub shows_prints: bool,
     pub shell_is_off: bool,
     pub memory_bytes: usize,
 }
@@ -33,11 +37,14 @@ impl Settings {
             }
         };
         let memory_mib = variable("AWS_LAMBDA_FUNCTION_MEMORY_SIZE").and_then(|size| size.parse().ok());
+        let tokens = variable("KUBEFN_WEBHOOK_TOKEN").unwrap_or_default();
         Ok(Self {
             module: variable("KUBEFN_MODULE").map(Into::into),
             store: variable("KUBEFN_STORE"),
             queue: variable("KUBEFN_QUEUE"),
             region: None,
+            webhook_tokens: tokens.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect(),
+            shows_prints: false,
             shell_is_off,
             memory_bytes: memory_mib.unwrap_or(LOCAL_MEMORY_MIB) * MIB,
         })

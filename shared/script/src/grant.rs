@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use kubefn_cluster::{Cluster, Collection, Error, ObjectRef, WriteOptions};
+use kubefn_core::health::Health;
 use kubefn_core::object::Fields;
 use kubefn_core::{json, manifest};
 use kubefn_kubectl::{Channel, Host, Session};
@@ -24,6 +25,8 @@ pub trait Services {
     async fn stored(&self, key: &str) -> Result<Value, Thrown>;
     /// Stores the value, unless another than `expected` is there. Gives the one that was there.
     async fn swap(&self, key: &str, expected: Option<&Value>, value: &Value) -> Result<Value, Thrown>;
+    /// By the module's interpreters, and then the built-in rules.
+    async fn health(&self, object: &Value) -> Health;
 }
 
 impl Grant<'_> {

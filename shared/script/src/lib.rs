@@ -3,6 +3,7 @@
 //! Scripts run in a child process that stays warm. In process, no set of rhai's own limits stops every
 //! way to exhaust memory or the stack, and those limits make honest work quadratic. The kernel's do neither.
 
+pub mod bundled;
 mod grant;
 mod library;
 mod protocol;

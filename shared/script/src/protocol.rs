@@ -13,6 +13,8 @@ pub enum Task {
     Evaluate,
     /// Run nothing, and give `[name, number of parameters]` for each function that it defines.
     Compile,
+    /// Call this function with the list `input`. Gives a list of its result, which is empty if there is no such function.
+    Call(String),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use super::watch::Follower;
 use super::{TIMED_OUT, within};
 use crate::{ObjectRef, Result};
 
-const CREATION_POLL: Duration = Duration::from_millis(100);
+pub const CREATION_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub enum Condition {

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::command::{ClusterRef, ClusterSpec, Command};
+use crate::interpreter::Interpreter;
 use crate::schedule::Schedule;
 use crate::{json, text, yaml};
 pub use faults::{Fault, Faults};
@@ -30,6 +31,8 @@ pub struct ModuleSpec {
     pub hosts: Vec<String>,
     #[serde(default)]
     pub schedules: Vec<Schedule>,
+    #[serde(default)]
+    pub interpreters: Vec<Interpreter>,
 }
 
 impl ModuleSpec {
@@ -51,7 +54,8 @@ impl ModuleSpec {
         }
         read::drop_empty_keys(&mut document);
         let schedules = read::items(&mut document, &["schedules"], faults);
-        let spec = Self { schedules, ..read::leniently(document, faults).unwrap_or_default() };
+        let interpreters = read::items(&mut document, &["interpreters"], faults);
+        let spec = Self { schedules, interpreters, ..read::leniently(document, faults).unwrap_or_default() };
         spec.check(faults);
         spec
     }
@@ -59,6 +63,15 @@ impl ModuleSpec {
     /// The JSON Schema of `kubefn.yaml`, for editors.
     pub fn schema() -> Value {
         schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        !self.interpreters.is_empty()
+    }
+
+    /// For what the module has in a cluster.
+    pub fn object_name(&self) -> String {
+        text::dns_label(&format!("kubefn-{}", self.name))
     }
 
     /// Each command, with its place.
@@ -85,6 +98,12 @@ impl ModuleSpec {
         check_names("schedules", self.schedules.iter().map(|schedule| schedule.name.as_str()), faults);
         for schedule in &self.schedules {
             faults.within(&["schedules", &schedule.name], |faults| schedule.check(faults));
+        }
+        let mut kinds = BTreeSet::new();
+        for Interpreter { api_version, kind, .. } in &self.interpreters {
+            if !kinds.insert((api_version, kind)) {
+                faults.add(&["interpreters", kind], format!("{api_version} {kind} has two scripts"));
+            }
         }
         for (place, command) in self.commands() {
             faults.within(&place, |faults| self.check_command(command, faults));

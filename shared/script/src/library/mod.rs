@@ -9,15 +9,18 @@ mod from_base64;
 mod get_path;
 mod has_annotation;
 mod has_label;
+mod health;
 mod join;
 mod kube;
 mod kubectl;
 mod matches;
 mod merge;
+mod merge_conditions;
 mod now;
 mod parse_json;
 mod parse_yaml;
 mod parse_yaml_all;
+mod pod;
 mod quantity;
 mod regex;
 mod remove_annotation;
@@ -76,6 +79,10 @@ const FUNCTIONS: &[Function] = &[
     containers::FUNCTION,
     edit_containers::FUNCTION,
     condition::FUNCTION,
+    merge_conditions::FUNCTION,
+    health::FUNCTION,
+    pod::requirements::FUNCTION,
+    pod::dependencies::FUNCTION,
     matches::FUNCTION,
     age::FUNCTION,
     now::FUNCTION,
@@ -113,8 +120,12 @@ pub enum Body {
     /// Runs in the sandbox, and calls granted functions.
     Composed(fn(&mut Module, &str)),
     /// Runs in the parent, for a script that was granted the cluster.
-    Granted(for<'a> fn(&'a Grant<'a>, Arguments) -> LocalBoxFuture<'a, Result<Reply, Thrown>>),
+    Granted(Serve),
+    /// As `Granted` where it can be, and otherwise as `Pure`.
+    Either(Serve, fn(&mut Module, &str)),
 }
+
+type Serve = for<'a> fn(&'a Grant<'a>, Arguments) -> LocalBoxFuture<'a, Result<Reply, Thrown>>;
 
 pub enum Reply {
     Value(Value),
@@ -131,9 +142,11 @@ pub fn register(engine: &mut Engine, with_cluster: bool) {
     for function in FUNCTIONS {
         let (namespace, name) = function.name.rsplit_once("::").unwrap_or(("", function.name));
         match function.body {
-            Body::Pure(add) => add(modules.entry(namespace).or_default(), name),
             Body::Composed(add) if with_cluster => add(modules.entry(namespace).or_default(), name),
-            Body::Granted(_) if with_cluster => forward(modules.entry(namespace).or_default(), name, function),
+            Body::Granted(_) | Body::Either(..) if with_cluster => {
+                forward(modules.entry(namespace).or_default(), name, function)
+            }
+            Body::Pure(add) | Body::Either(_, add) => add(modules.entry(namespace).or_default(), name),
             Body::Composed(_) | Body::Granted(_) => {}
         }
     }
@@ -162,7 +175,7 @@ fn forward(module: &mut Module, name: &str, function: &'static Function) {
 }
 
 pub async fn call(grant: &Grant<'_>, name: &str, arguments: Vec<Value>) -> Result<Reply, Thrown> {
-    let Some(Body::Granted(serve)) =
+    let Some(Body::Granted(serve) | Body::Either(serve, _)) =
         FUNCTIONS.iter().find(|function| function.name == name).map(|function| &function.body)
     else {
         return Err(Thrown::invalid(format!("there is no function {name}")));

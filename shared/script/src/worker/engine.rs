@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use rhai::{Engine, EvalAltResult, Module, ModuleResolver, Position, Scope};
+use kubefn_core::recent::Recent;
+use rhai::{AST, Engine, EvalAltResult, Module, ModuleResolver, Position, Scope};
 
 use super::link;
 use crate::library;
@@ -13,13 +14,15 @@ use crate::protocol::FromWorker;
 pub const TOO_DEEP: &str = "calls are nested too deeply: the limit is 4 MiB of stack";
 /// Half of the main thread's. rhai's own count of levels gives an error that a script can catch around a callback.
 const MAX_STACK_BYTES: usize = 4 * kubefn_core::MIB;
+const CACHED_SCRIPTS: usize = 256;
 const MAX_EXPRESSION_DEPTH: usize = 256;
 
 thread_local! {
     static STACK_BASE: Cell<usize> = const { Cell::new(0) };
     static WENT_TOO_DEEP: Cell<bool> = const { Cell::new(false) };
     /// The text of the running script and of each that it imported, by name.
-    pub static SOURCES: RefCell<HashMap<String, String>> = RefCell::default();
+    pub static SOURCES: RefCell<HashMap<String, Rc<str>>> = RefCell::default();
+    static COMPILED: RefCell<Recent<(Rc<str>, Rc<AST>)>> = const { RefCell::new(Recent::new(CACHED_SCRIPTS)) };
     static IMPORTED: RefCell<HashMap<String, Option<Rc<Module>>>> = RefCell::default();
 }
 
@@ -28,11 +31,26 @@ fn stack_position() -> usize {
     std::hint::black_box(&raw const marker).addr()
 }
 
-pub fn begin(name: &str, source: &str) {
+pub fn begin() {
     STACK_BASE.set(stack_position());
     WENT_TOO_DEEP.set(false);
-    SOURCES.set(HashMap::from([(name.into(), source.into())]));
+    SOURCES.take();
     IMPORTED.take();
+}
+
+pub fn compile(engine: &Engine, name: &str, source: String) -> Result<Rc<AST>, Box<EvalAltResult>> {
+    let is_same = |(known, ast): &(Rc<str>, Rc<AST>)| ast.source() == Some(name) && **known == *source;
+    let known = COMPILED.with_borrow_mut(|compiled| compiled.find(is_same).cloned());
+    let source = known.as_ref().map_or_else(|| source.into(), |(text, _)| text.clone());
+    SOURCES.with_borrow_mut(|sources| sources.insert(name.into(), source.clone()));
+    if let Some((_, ast)) = known {
+        return Ok(ast);
+    }
+    let mut ast = engine.compile(&*source)?;
+    ast.set_source(name);
+    let ast = Rc::new(ast);
+    COMPILED.with_borrow_mut(|compiled| compiled.insert((source, ast.clone())));
+    Ok(ast)
 }
 
 pub fn went_too_deep() -> bool {
@@ -77,13 +95,9 @@ impl ModuleResolver for Imports {
             error.set_position(position);
             error
         })?;
-        let source = source.to_string();
-        SOURCES.with_borrow_mut(|sources| sources.insert(name.clone(), source.clone()));
         IMPORTED.with_borrow_mut(|imported| imported.insert(name.clone(), None));
-        let loaded = engine
-            .compile(&source)
-            .map_err(Into::into)
-            .and_then(|mut ast| Module::eval_ast_as_new(Scope::new(), ast.set_source(&name), engine));
+        let loaded = compile(engine, &name, source.to_string())
+            .and_then(|ast| Module::eval_ast_as_new(Scope::new(), &ast, engine));
         IMPORTED.with_borrow_mut(|imported| imported.remove(&name));
         let module = Rc::new(loaded.map_err(|error| EvalAltResult::ErrorInModule(name.clone(), error, position))?);
         IMPORTED.with_borrow_mut(|imported| imported.insert(name, Some(module.clone())));

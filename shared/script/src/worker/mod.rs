@@ -8,11 +8,9 @@ pub mod values;
 
 use std::cell::OnceCell;
 use std::process::ExitCode;
-use std::rc::Rc;
 
 use kubefn_core::MIB;
-use kubefn_core::recent::Recent;
-use rhai::{AST, Dynamic, Engine, Scope};
+use rhai::{Dynamic, Engine, Scope};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, set_parent_process_death_signal, setrlimit};
 
 pub use diagnosis::place_in;
@@ -20,7 +18,6 @@ pub use diagnosis::place_in;
 use crate::protocol::{FromWorker, MAX_VALUE_BYTES, ToWorker};
 
 pub const WORKER_NAME: &str = "kubefn-sandbox";
-const CACHED_SCRIPTS: usize = 64;
 /// A worker that holds more after a script gives it back by ending.
 const MAX_RESIDENT_BYTES: usize = 48 * MIB;
 
@@ -34,7 +31,7 @@ pub fn serve() -> ExitCode {
     // Neither is essential, and Lambda refuses some such calls.
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
     let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-    let (engines, mut compiled) = (Engines::default(), Recent::new(CACHED_SCRIPTS));
+    let engines = Engines::default();
     let statm = std::fs::File::open("/proc/self/statm").ok();
     let mut memory_limit = 0;
     while let (ToWorker::Run { name, source, task, memory_bytes, with_cluster }, input) = link::receive() {
@@ -54,7 +51,9 @@ pub fn serve() -> ExitCode {
         let engine = if with_cluster { &engines.with_cluster } else { &engines.pure }
             .get_or_init(|| engine::build(with_cluster));
         let mut scope = Scope::new();
-        let value = compile(engine, &mut compiled, &name, source)
+        engine::begin();
+        let value = engine::compile(engine, &name, source)
+            .map_err(|error| diagnosis::explain(&name, &error))
             .and_then(|ast| tasks::perform(engine, &ast, &mut scope, &task, &input));
         let result = value.as_ref().map_err(Clone::clone).and_then(|value| encode(&name, value));
         let retires = statm.as_ref().is_none_or(|statm| resident_bytes(statm) > MAX_RESIDENT_BYTES);
@@ -71,23 +70,6 @@ pub fn serve() -> ExitCode {
         }
     }
     ExitCode::SUCCESS
-}
-
-fn compile(
-    engine: &Engine,
-    compiled: &mut Recent<(String, Rc<AST>)>,
-    name: &str,
-    source: String,
-) -> Result<Rc<AST>, String> {
-    engine::begin(name, &source);
-    if let Some((_, ast)) = compiled.find(|(known, ast)| *known == source && ast.source() == Some(name)) {
-        return Ok(ast.clone());
-    }
-    let mut ast = engine.compile(&source).map_err(|error| diagnosis::explain(name, &error.into()))?;
-    ast.set_source(name);
-    let ast = Rc::new(ast);
-    compiled.insert((source, ast.clone()));
-    Ok(ast)
 }
 
 fn encode(name: &str, value: &Dynamic) -> Result<Vec<u8>, String> {

@@ -1,6 +1,6 @@
 //! The ways in which a compiled script is run.
 
-use rhai::{AST, Dynamic, Engine, Scope};
+use rhai::{AST, Array, Dynamic, Engine, Scope};
 use serde_json::json;
 
 use super::{diagnosis, engine, values};
@@ -14,6 +14,11 @@ pub fn perform(engine: &Engine, ast: &AST, scope: &mut Scope, task: &Task, input
             let functions = ast.iter_functions().map(|function| json!([function.name, function.params.len()]));
             Ok(values::from_json(&functions.collect()))
         }
+        Task::Call(name) if ast.iter_functions().any(|function| function.name == name) => {
+            let result = engine.call_fn(scope, ast, name, input.try_cast::<Array>().unwrap_or_default());
+            result.map(|result: Dynamic| vec![result].into())
+        }
+        Task::Call(_) => Ok(Array::new().into()),
     };
     let result = result.map_err(|error| diagnosis::explain(name, &error));
     // A callback's caller may have swallowed the error, as `sort` does.

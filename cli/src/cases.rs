@@ -1,0 +1,105 @@
+//! `kubefn test`: the cases in a module's `tests` folder.
+
+use kubefn_core::object::Fields;
+use kubefn_core::{Failure, json, yaml};
+use kubefn_executor::{Executor, Settings};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::deploy::files_below;
+use crate::options::read_documents;
+use crate::{Fallible, failure, print};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Case {
+    name: String,
+    interpret: Option<Value>,
+    health: Option<Value>,
+    /// What the answer must hold. It may have more.
+    expect: Option<Value>,
+    /// A part of the message with which it must fail.
+    expect_error: Option<String>,
+}
+
+const QUESTION_FIELDS: [&str; 5] = ["operation", "object", "observedObject", "replicas", "aggregatedStatus"];
+
+pub async fn run(filter: String, settings: Settings) -> Result<i32, Failure> {
+    let folder = settings.module.clone().unwrap_or_default().join("tests");
+    let executor = Executor::new(Settings { shows_prints: true, ..settings })?;
+    let (mut passed, mut failed) = (0, 0);
+    for (file, case) in read_cases(&folder).map_err(failure)? {
+        let title = format!("{file}: {}", case.name);
+        if title.contains(&filter) {
+            let fault =
+                case.judge(case.answer(&executor).await.map_err(|why| Failure::invalid(format!("{title}: {why}")))?);
+            *if fault.is_some() { &mut failed } else { &mut passed } += 1;
+            print(
+                fault.map_or_else(|| format!("ok    {title}"), |fault| format!("FAIL  {title}\n{}", fault.trim_end())),
+            );
+        }
+    }
+    if passed + failed == 0 {
+        return Err(Failure::invalid(format!("{} has no such case", folder.display())));
+    }
+    print(format!("{passed} passed, {failed} failed."));
+    Ok((failed > 0).into())
+}
+
+fn read_cases(folder: &std::path::Path) -> Fallible<Vec<(String, Case)>> {
+    let (files, mut cases) =
+        (files_below(folder, &[]).map_err(|why| format!("{}: {why}", folder.display()))?, Vec::new());
+    for file in
+        files.iter().filter(|file| [".yaml", ".yml", ".json"].iter().any(|end| file.to_lowercase().ends_with(end)))
+    {
+        for (number, document) in (1..).zip(read_documents(&folder.join(file).to_string_lossy())?) {
+            cases.push((file.clone(), json::typed(document).map_err(|why| format!("{file}, case {number}: {why}"))?));
+        }
+    }
+    Ok(cases)
+}
+
+impl Case {
+    /// The outer error is a fault of the case itself.
+    async fn answer(&self, executor: &Executor) -> Result<Result<Value, String>, String> {
+        if self.expect.is_some() == self.expect_error.is_some() {
+            return Err("give one of `expect` and `expectError`".into());
+        }
+        match (&self.interpret, &self.health) {
+            (Some(question), None) => {
+                match question.entries().find(|(name, _)| !QUESTION_FIELDS.contains(&name.as_str())) {
+                    Some((name, _)) => Err(format!("`interpret` has no field `{name}`")),
+                    None => Ok(executor.interpret(&json::typed(question.clone())?).await),
+                }
+            }
+            (None, Some(object)) => Ok(Ok(json!(executor.health(object).await))),
+            _ => Err("give one of `interpret` and `health`".into()),
+        }
+    }
+
+    fn judge(&self, answer: Result<Value, String>) -> Option<String> {
+        match (answer, &self.expect, &self.expect_error) {
+            (Err(why), _, Some(part)) if why.contains(part) => None,
+            (Err(why), ..) => Some(format!("it failed: {why}")),
+            (Ok(answer), None, _) => Some(format!("it was to fail, and gave:\n{}", yaml::to_string(&answer))),
+            (Ok(answer), Some(expected), _) => {
+                let [expected, found] = [expected, &shaped_like(&answer, expected)].map(yaml::to_string);
+                let diff = similar::TextDiff::from_lines(&expected, &found);
+                (expected != found).then(|| diff.unified_diff().header("expected", "found").to_string())
+            }
+        }
+    }
+}
+
+/// Only the fields that the expectation names. An empty map there stands for an empty map.
+fn shaped_like(found: &Value, expected: &Value) -> Value {
+    match (found, expected) {
+        (Value::Object(_), Value::Object(fields)) if !fields.is_empty() => {
+            fields.iter().map(|(key, inner)| (key, shaped_like(&found[key], inner))).collect()
+        }
+        (Value::Array(items), _) => {
+            items.iter().enumerate().map(|(index, item)| shaped_like(item, &expected[index])).collect()
+        }
+        _ => found.clone(),
+    }
+}

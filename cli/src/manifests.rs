@@ -1,0 +1,88 @@
+//! `kubefn manifests`: the configurations by which a control plane calls the webhooks.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use kubefn_core::object::split_api_version;
+use kubefn_core::{interpreter, json, text, yaml};
+use kubefn_executor::{Executor, Settings};
+use kubefn_functions::webhook::Hook;
+use serde_json::{Value, json};
+
+use crate::deploy::{self, Target};
+use crate::serve::{DEFAULT_ADDRESS, Identity};
+use crate::{Fallible, print};
+
+#[derive(Args)]
+pub struct Options {
+    /// Where the webhooks are, without the token [default: where `kubefn serve` listens]
+    #[arg(long, conflicts_with_all = ["eks", "stack"])]
+    url: Option<String>,
+    /// The CA of that URL, in PEM [default: that of `kubefn serve` on loopback, and otherwise the system's]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["eks", "stack"])]
+    ca_bundle: Option<PathBuf>,
+    /// Also have Karmada ask about the kinds whose scripts are bundled
+    #[arg(long)]
+    bundled: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+/// How a control plane reaches one function.
+pub struct Address {
+    pub url: String,
+    pub token: String,
+    pub authority: Option<Vec<u8>>,
+}
+
+impl Address {
+    pub fn client_config(&self, hook: Hook) -> Value {
+        let url = format!("{}/{}/{}", self.url.trim_end_matches('/'), self.token, hook.segment());
+        json::without_nulls(json!({"url": url, "caBundle": self.authority.as_ref().map(text::to_base64)}))
+    }
+}
+
+impl Options {
+    async fn address(&self, function: &str, executor: &Executor) -> Fallible<Address> {
+        if self.target.eks.is_some() || self.target.stack.is_some() {
+            return deploy::webhook_address(&self.target, function, &executor.aws).await;
+        }
+        let url = self.url.clone().unwrap_or(format!("https://{DEFAULT_ADDRESS}"));
+        let host = url.strip_prefix("https://").filter(|rest| !rest.contains(['?', '#', '@']));
+        let host = host.ok_or("--url must start with https://, and have no query or user")?;
+        let is_local = ["127.0.0.1:", "localhost:", "[::1]:"].iter().any(|start| host.starts_with(start));
+        let local = is_local.then(|| Identity::of(&executor.settings)).transpose()?;
+        let token = executor.settings.webhook_tokens.first().or(local.as_ref().map(|local| &local.token));
+        let token = token.ok_or("set KUBEFN_WEBHOOK_TOKEN to the function's")?.clone();
+        let given = self.ca_bundle.as_ref().map(|path| crate::options::read(&path.to_string_lossy())).transpose()?;
+        Ok(Address { url, token, authority: given.or(local.map(|local| local.certificate.into())) })
+    }
+}
+
+pub async fn perform(options: Options, settings: Settings) -> Fallible<()> {
+    let executor = Executor::new(settings)?;
+    let (mut manifests, kinds) = (Vec::new(), executor.interpreted_kinds(options.bundled).await?);
+    if !kinds.is_empty() {
+        let rule = |(api_version, kind, operations): &(String, &str, Vec<_>)| {
+            let (group, version) = split_api_version(api_version);
+            json!({"operations": operations, "apiGroups": [group], "apiVersions": [version], "kinds": [kind]})
+        };
+        manifests.push(json!({
+            "apiVersion": interpreter::API_VERSION,
+            "kind": "ResourceInterpreterWebhookConfiguration",
+            "metadata": {"name": executor.module().object_name()},
+            "webhooks": [{
+                "name": "interpret.kubefn.dev",
+                "clientConfig": options.address("Interpreter", &executor).await?.client_config(Hook::Interpret),
+                "interpreterContextVersions": ["v1alpha1"],
+                "timeoutSeconds": 10,
+                "rules": kinds.iter().map(rule).collect::<Value>(),
+            }],
+        }));
+    }
+    if manifests.is_empty() {
+        return Err("the module has nothing that a webhook would answer".into());
+    }
+    print(manifests.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n").trim_end());
+    Ok(())
+}

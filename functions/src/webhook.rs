@@ -1,0 +1,83 @@
+//! The way into the webhooks: a secret first path segment, and a JSON body.
+
+use kubefn_core::object::Fields;
+use kubefn_core::{Failure, text};
+use kubefn_executor::Executor;
+use serde_json::{Value, json};
+use subtle::ConstantTimeEq;
+
+use crate::interpreter;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hook {
+    Interpret,
+}
+
+pub struct Response {
+    pub status: u16,
+    /// JSON.
+    pub body: String,
+}
+
+impl Response {
+    pub fn refusal(status: u16, message: &str) -> Self {
+        Self { status, body: json!({"message": message}).to_string() }
+    }
+}
+
+impl Hook {
+    pub const ALL: [Self; 1] = [Self::Interpret];
+
+    pub fn segment(self) -> &'static str {
+        match self {
+            Self::Interpret => "interpret",
+        }
+    }
+
+    /// A wrong token and a wrong path look the same.
+    pub fn at(offered: &[Self], tokens: &[String], method: &str, path: &str) -> Result<Self, Response> {
+        let (given, segment) = path.strip_prefix('/').and_then(|path| path.split_once('/')).unwrap_or_default();
+        let is_known = tokens
+            .iter()
+            .fold(subtle::Choice::from(0), |found, token| found | token.as_bytes().ct_eq(given.as_bytes()));
+        match offered.iter().find(|hook| hook.segment() == segment && is_known.into()) {
+            Some(hook) if method == "POST" => Ok(*hook),
+            Some(_) => Err(Response::refusal(405, "use POST")),
+            None => Err(Response::refusal(404, "not found")),
+        }
+    }
+
+    pub async fn respond(self, executor: &Executor, body: &[u8]) -> Response {
+        let request = serde_json::from_slice::<Value>(body).ok().and_then(|mut review| review.remove(&["request"]));
+        let Some(request) = request.filter(|request| request["uid"].is_string()) else {
+            return Response::refusal(400, "expected JSON with `request.uid`");
+        };
+        let answer = match self {
+            Self::Interpret => interpreter::review(executor, request).await,
+        };
+        Response { status: 200, body: answer.to_string() }
+    }
+}
+
+/// A Function URL's event.
+pub(crate) async fn handle(executor: &Executor, offered: &[Hook], event: &Value) -> Result<Value, Failure> {
+    let path = event["rawPath"].as_str().ok_or(Failure::invalid("expected a Function URL's event, of payload 2.0"))?;
+    let (method, body) = (event["requestContext"]["http"]["method"].text(), event["body"].text());
+    let Response { status, body } = match Hook::at(offered, &executor.settings.webhook_tokens, method, path) {
+        Ok(hook) if event["isBase64Encoded"] == true => {
+            hook.respond(executor, &text::from_base64(body).unwrap_or_default()).await
+        }
+        Ok(hook) => hook.respond(executor, body.as_bytes()).await,
+        Err(refusal) => refusal,
+    };
+    Ok(json!({"statusCode": status, "headers": {"content-type": "application/json"}, "body": body}))
+}
+
+/// Adds the patch from one object to the other, unless they are the same.
+pub(crate) fn add_patch(response: &mut Value, before: &Value, after: &Value) {
+    let patch = json_patch::diff(before, after);
+    if !patch.is_empty() {
+        response.set(&["patchType"], "JSONPatch");
+        response.set(&["patch"], text::to_base64(patch.to_string()));
+    }
+}
