@@ -42,6 +42,7 @@ Parameters:
   ClusterRoleArns: {<<: *optional, Description: Comma-separated roles that a cluster's roleArn may name.}
   ClusterSecretArns: {<<: *optional, Description: Comma-separated secrets that hold kubeconfigs.}
   ReferenceArns: {<<: *optional, Description: Comma-separated secrets and parameters for the module and for stacks.}
+  SourceArns: {<<: *optional, Description: Comma-separated S3 objects that commands may read.}
   CommandPolicyArns: {<<: *optional, Description: Comma-separated managed policies for what your commands do in AWS.}
   StateBucket: {<<: *optional, Description: The state bucket that an earlier stack left. Without it one is made.}
   AlarmTopic: {<<: *optional, Description: The ARN of an SNS topic for the alarms.}
@@ -78,6 +79,7 @@ Conditions:
   HasClusterRoles: {Fn::Not: [{Fn::Equals: [{Ref: ClusterRoleArns}, ""]}]}
   HasClusterSecrets: {Fn::Not: [{Fn::Equals: [{Ref: ClusterSecretArns}, ""]}]}
   HasReferences: {Fn::Not: [{Fn::Equals: [{Ref: ReferenceArns}, ""]}]}
+  HasSources: {Fn::Not: [{Fn::Equals: [{Ref: SourceArns}, ""]}]}
   HasCommandPolicies: {Fn::Not: [{Fn::Equals: [{Ref: CommandPolicyArns}, ""]}]}
   HasAlarmTopic: {Fn::Not: [{Fn::Equals: [{Ref: AlarmTopic}, ""]}]}
   MakesBucket: {Fn::Equals: [{Ref: StateBucket}, ""]}
@@ -175,6 +177,10 @@ Resources:
                   - Effect: Allow
                     Action: secretsmanager:GetSecretValue
                     Resource: {Fn::Split: [",", {Ref: ClusterSecretArns}]}
+                  - Ref: AWS::NoValue
+              - Fn::If:
+                  - HasSources
+                  - {Effect: Allow, Action: s3:GetObject, Resource: {Fn::Split: [",", {Ref: SourceArns}]}}
                   - Ref: AWS::NoValue
               - Fn::If:
                   - InVpc

@@ -1,5 +1,8 @@
 //! `kubefn`: the same functions, at a terminal.
 
+// The compiler counts each level of nested `async fn`, from here down to a socket.
+#![recursion_limit = "256"]
+
 mod cases;
 mod clusters;
 mod deploy;
@@ -9,9 +12,11 @@ mod module;
 mod options;
 mod report;
 mod run;
+mod safety;
 mod schedules;
 mod serve;
 mod setup;
+mod sync;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -48,6 +53,12 @@ enum Action {
   kubefn run --rhai 'kube::list(\"pods\").len()'
   kubefn run --max-deletes 5 --rollback --script cleanup.sh")]
     Run(run::Options),
+    /// Make a cluster match a set of manifests
+    #[command(after_help = "Examples:
+  kubefn sync manifests/ -a shop --prune --dry-run
+  kubefn sync chart/ -a shop --values prod.yaml --wait
+  kubefn sync -a shop --delete")]
+    Sync(sync::Options),
     /// Print a command as the base64 event that the run function takes. It holds the credential
     #[command(after_help = "Example:\n  kubefn event get pods > event.json && kubefn invoke run event.json")]
     Event {
@@ -138,6 +149,7 @@ fn print(text: impl std::fmt::Display) {
 async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
     match action {
         Action::Run(options) => run::perform(options, setup).await,
+        Action::Sync(options) => sync::perform(options, setup).await,
         Action::Event { command } => {
             let event = command.into_command(true).map_err(Failure::invalid)?.to_value();
             print(format!("\"{}\"", text::to_base64(event.to_string())));

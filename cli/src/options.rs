@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use clap::{ArgGroup, Args};
-use kubefn_core::command::{Arguments, Command, Content, OnFailure, Script, Span};
-use kubefn_core::guard::Guard;
+use kubefn_core::command::{Arguments, Command, Content, Script};
 use kubefn_core::text;
 
 use crate::clusters::ClusterOptions;
 use crate::deploy::files_below;
+use crate::safety::SafetyOptions;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("program").required(true).args(["kubectl", "rhai", "shell", "script"])))]
@@ -42,33 +42,8 @@ pub struct CommandOptions {
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     stdin: Option<String>,
 
-    /// Stop the command after this long [default: 180s]
-    #[arg(long, value_name = "DURATION", value_parser = |text: &str| Span::try_from(serde_json::Value::from(text)), help_heading = "Safety")]
-    timeout: Option<Span>,
-    /// Write nothing, and show what would change
-    #[arg(long, help_heading = "Safety")]
-    dry_run: bool,
-    /// Show what a real run changed
-    #[arg(long, help_heading = "Safety")]
-    diff: bool,
-    /// Refuse every write
-    #[arg(long, help_heading = "Safety")]
-    read_only: bool,
-    /// Write only in namespaces that match. May be repeated
-    #[arg(long, value_name = "GLOB", help_heading = "Safety")]
-    only_namespace: Vec<String>,
-    /// Refuse the write that would make more changes than this
-    #[arg(long, value_name = "N", help_heading = "Safety")]
-    max_changes: Option<usize>,
-    /// Refuse the write that would delete more objects than this
-    #[arg(long, value_name = "N", help_heading = "Safety")]
-    max_deletes: Option<usize>,
-    /// Undo the command's changes if it fails
-    #[arg(long, help_heading = "Safety")]
-    rollback: bool,
-    /// Run nothing if a command with this key has succeeded
-    #[arg(long, value_name = "KEY", help_heading = "Safety")]
-    idempotency_key: Option<String>,
+    #[command(flatten)]
+    safety: SafetyOptions,
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -109,26 +84,15 @@ pub fn read_documents(path: &str) -> Result<Vec<serde_json::Value>, String> {
 impl CommandOptions {
     /// A `portable` command carries its kubeconfig, so that it can be sent to Lambda.
     pub fn into_command(self, portable: bool) -> Result<Command, String> {
-        let mut clusters = self.clusters.references(portable)?;
         let (mut rhai, mut shell) = (self.rhai, self.shell);
         if let Some(path) = &self.script {
             *if path.to_lowercase().ends_with(".rhai") { &mut rhai } else { &mut shell } =
                 Some(text::script(&read(path)?).map_err(|why| format!("{path}: {why}"))?);
         }
-        let namespaces = Some(self.only_namespace).filter(|globs| !globs.is_empty());
-        let guard = Guard {
-            read_only: self.read_only,
-            namespaces,
-            max_changes: self.max_changes,
-            max_deletes: self.max_deletes,
-        };
         let mut command = Command {
-            cluster: if clusters.len() == 1 { clusters.pop() } else { None },
-            clusters: Some(clusters).filter(|clusters| !clusters.is_empty()),
             kubectl: Some(self.kubectl).filter(|words| !words.is_empty()).map(Arguments::List),
             shell: shell.map(Script::Text),
             rhai: rhai.map(Script::Text),
-            namespace: self.clusters.namespace,
             stdin: self.stdin.as_deref().map(read).transpose()?.map(Content::from_bytes),
             files: self
                 .file
@@ -137,13 +101,7 @@ impl CommandOptions {
                 .collect::<Result<_, String>>()?,
             env: self.env.into_iter().collect(),
             input: self.input.unwrap_or_default(),
-            timeout: self.timeout,
-            check: None,
-            dry_run: self.dry_run,
-            diff: self.diff,
-            guard: Some(guard).filter(|guard| *guard != Guard::default()),
-            on_failure: self.rollback.then_some(OnFailure::Rollback),
-            idempotency_key: self.idempotency_key,
+            ..self.safety.into_command(self.clusters, portable)?
         };
         if portable {
             pack_named_files(&mut command).map_err(|why| why.to_string())?;

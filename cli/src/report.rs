@@ -23,6 +23,8 @@ pub fn show(command: &Command, outcome: &Outcome) {
         eprint!("{}", result.stderr);
         match &result.value {
             Value::Null => {}
+            // Its lines have said it all.
+            _ if command.sync.is_some() => {}
             Value::String(text) => crate::print(text),
             value => crate::print(format!("{value:#}")),
         }

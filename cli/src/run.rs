@@ -2,6 +2,8 @@
 
 use clap::Args;
 use kubefn_core::Failure;
+use kubefn_core::command::Command;
+use kubefn_core::outcome::Outcome;
 use kubefn_executor::{Executor, Invocation, Origin};
 
 use crate::deploy::{self, Target};
@@ -27,17 +29,24 @@ pub struct Options {
 pub async fn perform(Options { json, remote, stack, command }: Options, setup: Setup) -> Result<i32, Failure> {
     let target = Target { eks: command.clusters.eks.first().cloned(), stack };
     let command = command.into_command(remote).map_err(Failure::invalid)?;
-    let outcome = if remote {
-        deploy::remote::run(&command, target, setup.settings_here()?).await.map_err(crate::failure)?
-    } else {
-        let origin = Origin::Terminal { live: !json && command.clusters.is_none() };
-        let invocation = Invocation { origin, deadline: None, bootstrap: None };
-        Executor::new(setup.settings()?)?.run(&command, &invocation).await?
-    };
-    if json {
+    if !remote {
+        return run_here(&command, json, setup).await;
+    }
+    let outcome = deploy::remote::run(&command, target, setup.settings_here()?).await.map_err(crate::failure)?;
+    Ok(conclude(&command, &outcome, json))
+}
+
+pub async fn run_here(command: &Command, as_json: bool, setup: Setup) -> Result<i32, Failure> {
+    let origin = Origin::Terminal { live: !as_json && command.clusters.is_none() };
+    let invocation = Invocation { origin, deadline: None, bootstrap: None };
+    Ok(conclude(command, &Executor::new(setup.settings()?)?.run(command, &invocation).await?, as_json))
+}
+
+fn conclude(command: &Command, outcome: &Outcome, as_json: bool) -> i32 {
+    if as_json {
         print(format!("{:#}", serde_json::json!(outcome)))
     } else {
-        report::show(&command, &outcome)
+        report::show(command, outcome)
     }
-    Ok(outcome.exit_code())
+    outcome.exit_code()
 }

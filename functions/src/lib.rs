@@ -1,5 +1,8 @@
 //! The Lambda functions. Each only turns its event into a Command, and the outcome into its answer.
 
+// The compiler counts each level of nested `async fn`, from here down to a socket.
+#![recursion_limit = "256"]
+
 mod interpreter;
 mod log;
 mod run;
@@ -77,11 +80,11 @@ impl Function {
             .map_err(|error| Failure::invalid(format!("the event is not valid JSON: {error}")))?;
         let executor = &self.executor;
         let answer = match self.name {
-            "schedule" => Box::pin(schedule::handle(executor, &event, context)).await,
-            "stack" => Box::pin(stack::handle(executor, event, context)).await,
+            "schedule" => schedule::handle(executor, &event, context).boxed_local().await,
+            "stack" => stack::handle(executor, event, context).boxed_local().await,
             "interpreter" if event.get("health").is_some() => interpreter::health(executor, event).await,
             "interpreter" => webhook::handle(executor, &[Hook::Interpret], &event).await,
-            _ => return run::handle(executor, event, context, line).await,
+            _ => return run::handle(executor, event, context, line).boxed_local().await,
         };
         answer.map(Answer::Json)
     }

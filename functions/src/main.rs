@@ -1,5 +1,8 @@
 //! `kubefn-lambda`: the Lambda `bootstrap`.
 
+// The compiler counts each level of nested `async fn`, from here down to a socket.
+#![recursion_limit = "256"]
+
 use std::process::ExitCode;
 
 use kubefn_core::Failure;

@@ -42,13 +42,16 @@ pub fn function_of(stack: &str, name: &str) -> Value {
         .unwrap()
 }
 
-/// moto cannot update a function whose layer is in the same stack.
+/// moto cannot update a function whose layer is in the same stack, and tries to update one that is switched off.
 pub fn without_layers() -> Account {
     Account::answering(|request| {
         let mut template: Value =
             serde_json::from_slice(&request.body).ok().filter(|_| request.path().contains("/template/"))?;
         assert_contains(&template["Resources"]["Run"]["Properties"]["Layers"].to_string(), "Module");
         template.map_at(&["Resources"]).values_mut().for_each(|it| drop(it.remove(&["Properties", "Layers"])));
+        template
+            .map_at(&["Resources"])
+            .retain(|name, _| !["InterpreterFunction", "AdmissionFunction", "Events"].contains(&name.as_str()));
         Message { body: template.to_string().into(), ..request.clone() }.send(LAB.moto_port).ok()
     })
 }

@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod accidents;
 mod account;
+mod cdk;
 mod cli;
 mod connecting;
 mod deploy;
@@ -12,6 +14,7 @@ mod eks;
 mod faults;
 mod gate;
 mod generated;
+mod interpreter;
 mod kubectl;
 mod module;
 mod properties;
@@ -26,3 +29,6 @@ mod stacks;
 mod store;
 mod support;
 mod surroundings;
+mod sync;
+mod sync_sources;
+mod webhooks;

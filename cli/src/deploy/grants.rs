@@ -1,10 +1,12 @@
-//! The roles, secrets and parameters that a module names, as ARNs for the functions' policies.
+//! The roles, secrets, parameters and objects that a module names, as ARNs for the functions' policies.
 
 use std::collections::BTreeSet;
 
 use kubefn_aws::Client;
+use kubefn_core::command::Command;
 use kubefn_core::module::ModuleSpec;
 use kubefn_core::reference::Source;
+use kubefn_core::sync::Manifests;
 
 use super::Parameters;
 
@@ -26,7 +28,14 @@ pub fn widen(parameters: &mut Parameters, module: &ModuleSpec, references: &[Sou
         }
     };
     let own_secrets = module.all_clusters().filter(|cluster| cluster.role_arn.is_none());
-    let needed: [(&str, BTreeSet<String>); 3] = [
+    let source = |(_, command): (_, &Command)| match &command.sync.as_ref()?.manifests {
+        Some(Manifests::Source(it)) => {
+            Some(format!("arn:{}:s3:::{}", client.partition(), it.s3.as_ref()?.strip_prefix("s3://")?))
+        }
+        _ => None,
+    };
+    let needed: [(&str, BTreeSet<String>); 4] = [
+        ("SourceArns", module.commands().filter_map(source).collect()),
         ("ClusterRoleArns", module.all_clusters().filter_map(|cluster| cluster.role_arn.clone()).collect()),
         (
             "ClusterSecretArns",

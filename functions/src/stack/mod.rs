@@ -1,8 +1,11 @@
 //! `stack`: CloudFormation's custom resources. Whatever happens, CloudFormation gets an answer, in time.
 
+mod cdk;
+mod helm;
 mod properties;
 mod reply;
 mod run;
+mod sync;
 
 use std::panic::AssertUnwindSafe;
 use std::time::{Duration, SystemTime};
@@ -125,6 +128,11 @@ impl Resource<'_> {
     async fn by_type(&self) -> Result<Attributes, Failure> {
         match self.request.resource_type.as_str() {
             "Custom::KubefnRun" => run::perform(self).await,
+            "Custom::KubefnSync" => sync::perform(self).await,
+            "Custom::AWSCDK-EKS-KubernetesResource" => cdk::manifest(self).await,
+            "Custom::AWSCDK-EKS-KubernetesPatch" => cdk::patch(self).await,
+            "Custom::AWSCDK-EKS-KubernetesObjectValue" => cdk::object_value(self).await,
+            "Custom::AWSCDK-EKS-HelmChart" => helm::perform(self).await,
             other => Err(Failure::invalid(format!("the resource type {other:?} is not supported"))),
         }
     }

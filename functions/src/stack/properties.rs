@@ -36,7 +36,7 @@ fn restore_guard(cluster: &mut Value) {
     fields.into_iter().flat_map(|fields| fields.values_mut()).for_each(restore);
 }
 
-fn restore(value: &mut Value) {
+pub fn restore(value: &mut Value) {
     if let Ok(scalar @ (Value::Bool(_) | Value::Number(_))) = serde_json::from_str(&value.text().to_lowercase()) {
         *value = scalar;
     }

@@ -11,6 +11,8 @@ use crate::{ADMIN_TOKEN, Lab, Message, Result, kubelet, listen};
 pub enum Reaction {
     Forward,
     Answer(Message),
+    /// Forwards this request in its place.
+    Replace(Message),
     /// Forwards the request, and hangs up in place of the reply.
     LoseReply,
     /// Forwards, and hangs up once the reply has been silent for this long.
@@ -48,6 +50,7 @@ fn serve(lab: &Lab, reaction: Reaction, request: Message, mut client: TcpStream)
         _ if kubelet::serves(&request) => return kubelet::serve(&request, client),
         _ => {}
     }
+    let request = if let Reaction::Replace(other) = &reaction { other.clone() } else { request };
     let mut server = lab.api()?.0;
     // The real kubectl sends no token over plain HTTP.
     request

@@ -92,6 +92,11 @@ impl Cluster {
         Self { request_timeout, warnings: Arc::default(), ..self.clone() }
     }
 
+    /// For kubefn's own records, which are no `changes` and which no guard bounds.
+    pub fn for_bookkeeping(&self) -> Self {
+        Self { gate: Gate::new(crate::Policy::default()), turn: None, ..self.for_command(None) }
+    }
+
     /// A handle for one of several tasks that run side by side. Their changes are listed in the order of these calls.
     pub fn in_turn(&self) -> Self {
         Self { turn: Some(self.gate.next_turn()), ..self.for_command(self.request_timeout) }

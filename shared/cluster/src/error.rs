@@ -145,7 +145,7 @@ fn hide_objects(message: &str) -> String {
 }
 
 /// Turns "not found" into `None`.
-pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.is_not_found() => Ok(None),
         other => other.map(Some),

@@ -27,7 +27,7 @@ pub(crate) fn path(api_version: &str, namespace: Option<&str>, rest: &[&str]) ->
 }
 
 /// An empty or crooked name would address the whole collection, or another object.
-pub(crate) fn check_name(name: &str) -> Result<()> {
+pub fn check_name(name: &str) -> Result<()> {
     match name {
         "" => Err("resource name may not be empty".into()),
         "." | ".." => Err(format!("invalid resource name {name:?}: [may not be '{name}']").into()),

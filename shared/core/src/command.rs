@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::guard::Guard;
 use crate::object::Fields;
+use crate::sync::Sync;
 use crate::{duration, json, text};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);
@@ -34,6 +35,8 @@ pub struct Command {
     pub shell: Option<Script>,
     /// A rhai script.
     pub rhai: Option<Script>,
+    /// Make the cluster match a set of manifests.
+    pub sync: Option<Box<Sync>>,
     /// The default namespace.
     pub namespace: Option<String>,
     pub stdin: Option<Content>,
@@ -60,6 +63,7 @@ pub enum Program<'a> {
     Kubectl(&'a Arguments),
     Shell(&'a Script),
     Rhai(&'a Script),
+    Sync(&'a Sync),
 }
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
@@ -126,17 +130,19 @@ pub enum OnFailure {
 
 impl Command {
     pub fn program(&self) -> Result<Program<'_>, String> {
-        match (&self.kubectl, &self.shell, &self.rhai) {
-            (Some(arguments), None, None) => Ok(Program::Kubectl(arguments)),
-            (None, Some(script), None) => Ok(Program::Shell(script)),
-            (None, None, Some(script)) => Ok(Program::Rhai(script)),
-            _ => Err("a command needs exactly one of `kubectl`, `shell` and `rhai`".into()),
+        match (&self.kubectl, &self.shell, &self.rhai, &self.sync) {
+            (Some(arguments), None, None, None) => Ok(Program::Kubectl(arguments)),
+            (None, Some(script), None, None) => Ok(Program::Shell(script)),
+            (None, None, Some(script), None) => Ok(Program::Rhai(script)),
+            (None, None, None, Some(sync)) => Ok(Program::Sync(sync)),
+            _ => Err("a command needs exactly one of `kubectl`, `shell`, `rhai` and `sync`".into()),
         }
     }
 
     /// Everything that can be found wrong without a module or a cluster.
     pub fn validate(&self) -> Result<(), String> {
         self.program()?;
+        self.sync.as_deref().map_or(Ok(()), Sync::validate)?;
         match &self.clusters {
             Some(_) if self.cluster.is_some() => return Err("give `cluster` or `clusters`, not both".into()),
             Some(clusters) if !(1..=MAX_CLUSTERS).contains(&clusters.len()) => {
@@ -172,11 +178,13 @@ impl Command {
     /// Without the fields that are at their defaults, so that it stays the same when fields are added.
     pub fn to_value(&self) -> Value {
         let mut value = serde_json::json!(self);
-        let input = value.remove(&["input"]).filter(|input| !input.is_null());
+        // In these, null is a value like any other.
+        let data: [&[&str]; 3] = [&["input"], &["sync", "manifests"], &["sync", "values"]];
+        let data = data.map(|path| (path, value.remove(path).filter(|data| !data.is_null())));
         let mut value = json::without_nulls(value);
         let is_default = |value: &Value| *value == false || value.as_object().is_some_and(json::Object::is_empty);
         value.map_at(&[]).retain(|name, value| name == "check" || !is_default(value));
-        value.map_at(&[]).extend(input.map(|input| ("input".into(), input)));
+        data.into_iter().filter_map(|(path, data)| Some((path, data?))).for_each(|(path, data)| value.set(path, data));
         value
     }
 
@@ -229,6 +237,7 @@ impl Program<'_> {
             Self::Kubectl(_) => "kubectl",
             Self::Shell(_) => "shell",
             Self::Rhai(_) => "rhai",
+            Self::Sync(_) => "sync",
         }
     }
 }

@@ -24,6 +24,7 @@ pub mod recent;
 pub mod reference;
 pub mod schedule;
 pub mod selector;
+pub mod sync;
 pub mod text;
 pub mod yaml;
 

@@ -17,17 +17,23 @@ pub enum Error {
 
 /// Every object in order, with Lists opened. A fault stands where its document stood.
 pub fn read(bytes: &[u8]) -> Vec<Result<Value, Error>> {
-    let text = match text::decode(bytes) {
-        Ok(text) => text,
-        Err(why) => return vec![Err(Error::Syntax(why))],
-    };
-    let mut objects = Vec::new();
-    for document in yaml::documents(&text) {
-        match document {
-            Ok(document) => flatten(document, &mut objects),
-            Err(error) => objects.push(Err(Error::Syntax(format!("error converting YAML to JSON: {error}")))),
-        }
+    match text::decode(bytes) {
+        Ok(text) => objects(&text).collect(),
+        Err(why) => vec![Err(Error::Syntax(why))],
     }
+}
+
+/// `read`, holding only one document at a time.
+pub fn objects(text: &str) -> impl Iterator<Item = Result<Value, Error>> {
+    yaml::documents(text).flat_map(|document| match document {
+        Ok(document) => objects_in(document),
+        Err(error) => vec![Err(Error::Syntax(format!("error converting YAML to JSON: {error}")))],
+    })
+}
+
+pub fn objects_in(document: Value) -> Vec<Result<Value, Error>> {
+    let mut objects = Vec::new();
+    flatten(document, &mut objects);
     objects
 }
 

@@ -6,14 +6,17 @@ use std::path::Path;
 use kubefn_core::command::{ClusterRef, Command, Program, Script, confined_path};
 use kubefn_core::interpreter::{HEALTH_FUNCTION, Interpreter, Operation};
 use kubefn_core::module::{Fault, Faults};
+use kubefn_core::sync::{Manifests, Source, Sync};
 use kubefn_core::{Failure, text};
 use kubefn_kubectl::{FileReply, FileRequest};
 use kubefn_script::{Job, Task};
+use kubefn_sync::source::Reader;
 use serde_json::Value;
 
 use crate::files::Files;
 use crate::module::Module;
-use crate::{Executor, Settings};
+use crate::sync::Syncer;
+use crate::{Executor, Origin, Settings};
 
 /// What is wrong at a line of a script, and whether that is only a warning.
 type Finding = (Option<usize>, String, bool);
@@ -60,6 +63,10 @@ impl Checker<'_> {
                 let checked = kubefn_kubectl::arguments(arguments).and_then(|words| self.kubectl(&words, command));
                 self.faults.note(place, checked);
             }
+            Program::Sync(spec) => {
+                let checked = self.sync(spec, command).await;
+                self.faults.note(place, checked);
+            }
             Program::Shell(script) => self.bash(place, script),
             Program::Rhai(script) => drop(self.rhai(place, script).await),
         }
@@ -70,15 +77,19 @@ impl Checker<'_> {
         let known: Vec<_> = Operation::ALL.map(Operation::function).into_iter().chain([(HEALTH_FUNCTION, 1)]).collect();
         let (defined, names) =
             (self.rhai(place, script).await, known.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+        let (_, source) = self.executor.module.source(script).unwrap_or_default();
         for (name, count) in &defined {
             let finding = match (known.iter().find(|(known, _)| known == name), text::suggestion(name, &names)) {
                 (Some((_, wanted)), _) if wanted != count => {
                     (format!("{name} must take {wanted} parameters, not {count}"), false)
                 }
-                (None, hint) if !hint.is_empty() => (format!("kubefn never calls {name}{hint}"), true),
+                (None, hint) if !hint.is_empty() && source.matches(name.as_str()).count() == 1 => {
+                    (format!("kubefn never calls {name}{hint}"), true)
+                }
                 _ => continue,
             };
-            self.add(place, script, (None, finding.0, finding.1));
+            let line = source.lines().position(|line| line.contains(&format!("fn {name}"))).map(|index| index + 1);
+            self.add(place, script, (line, finding.0, finding.1));
         }
         if self.faults.found.len() == before && !defined.iter().any(|(name, _)| names.contains(&name.as_str())) {
             self.add(place, script, (None, format!("defines none of {}", names.join(", ")), false));
@@ -94,11 +105,30 @@ impl Checker<'_> {
                 return Err(format!("the module has no file {path}"));
             }
         }
-        let has_cluster = command.cluster_references().next().is_some() || module.only_cluster().is_some();
-        if kubefn_kubectl::needs_cluster(words) && !has_cluster {
-            return Err("needs a `cluster`, unless the module has exactly one".into());
+        if kubefn_kubectl::needs_cluster(words) { self.has_cluster(command) } else { Ok(()) }
+    }
+
+    fn has_cluster(&self, command: &Command) -> Result<(), String> {
+        let has_one = command.cluster_references().next().is_some() || self.executor.module.only_cluster().is_some();
+        if has_one { Ok(()) } else { Err("needs a `cluster`, unless the module has exactly one".into()) }
+    }
+
+    /// Reads the manifests, unless they are elsewhere.
+    async fn sync(&self, spec: &Sync, command: &Command) -> Result<(), String> {
+        let (executor, mut reader) = (self.executor, Reader::new(spec, "default", None));
+        match &spec.manifests {
+            Some(Manifests::Text(text)) => reader.text("`manifests`", text.as_bytes())?,
+            Some(Manifests::Objects(objects)) => reader.list(objects)?,
+            Some(Manifests::Source(Source { url: Some(url), .. })) => {
+                kubefn_cluster::admit_url(url, &executor.module().hosts)?
+            }
+            Some(Manifests::Source(source @ Source { s3: None, path: Some(_), .. })) => {
+                let files = command.file_contents().unwrap_or_default();
+                Syncer { executor, spec, origin: Origin::Module }.read(&mut reader, source, &files).await?;
+            }
+            _ => {}
         }
-        Ok(())
+        self.has_cluster(command)
     }
 
     fn bash(&mut self, place: &[&str], script: &Script) {

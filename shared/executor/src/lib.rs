@@ -13,6 +13,7 @@ mod secrets;
 mod services;
 mod settings;
 mod streams;
+mod sync;
 mod timing;
 
 use std::path::PathBuf;

@@ -70,6 +70,21 @@ impl Module {
         Ok(reply)
     }
 
+    /// Where a file or directory that a command may read really is.
+    pub fn locate(&self, path: &str) -> Result<PathBuf, String> {
+        match self.open(path)? {
+            FileReply::Missing => Err(format!("neither the command's `files` nor the module has {path}")),
+            _ => Ok(self.resolve(path)),
+        }
+    }
+
+    /// Whether a command may read what it came across in a directory. A link to the outside is a fault.
+    pub fn admits(&self, path: &Path) -> Result<bool, String> {
+        let real =
+            path.canonicalize().ok().filter(|real| self.directory.as_ref().is_some_and(|it| real.starts_with(it)));
+        Ok(!self.is_private(&real.ok_or(format!("{} leads outside the module", path.display()))?))
+    }
+
     fn is_private(&self, real: &Path) -> bool {
         real.ancestors().any(|path| self.private.contains(path))
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::pin::pin;
 use std::time::{Duration, SystemTime};
 
+use futures::FutureExt;
 use kubefn_cluster::{Cluster, Error, Gate, Impersonation, Policy};
 use kubefn_core::command::{ClusterRef, Command, Content, Program};
 use kubefn_core::outcome::RunResult;
@@ -19,13 +20,14 @@ use crate::files::Files;
 use crate::secrets::Secrets;
 use crate::services::ScriptServices;
 use crate::streams::Streams;
+use crate::sync::Syncer;
 use crate::timing::{self, Budget};
 use crate::{Executor, Invocation, Origin};
 
 /// As GNU `timeout`.
 const TIMEOUT_EXIT_CODE: i32 = 124;
 
-enum Code {
+enum Code<'a> {
     /// A line that cannot be split fails like any other wrong use of kubectl.
     Kubectl(Result<Vec<String>, String>),
     Shell(String),
@@ -33,6 +35,8 @@ enum Code {
         name: String,
         source: String,
     },
+    /// With its manifests.
+    Sync(Syncer<'a>, Vec<String>),
 }
 
 /// A command with everything read and checked that does not depend on the cluster.
@@ -40,7 +44,7 @@ pub struct Run<'a> {
     executor: &'a Executor,
     command: &'a Command,
     invocation: &'a Invocation,
-    code: Code,
+    code: Code<'a>,
     files: BTreeMap<String, Vec<u8>>,
     stdin: Option<Vec<u8>>,
     env: BTreeMap<String, String>,
@@ -60,6 +64,7 @@ impl<'a> Run<'a> {
         let code = command.program().and_then(|program| match program {
             Program::Kubectl(arguments) => Ok(Code::Kubectl(kubefn_kubectl::arguments(arguments))),
             Program::Shell(script) => executor.module.source(script).map(|(_, source)| Code::Shell(source)),
+            Program::Sync(spec) => Ok(Code::Sync(Syncer { executor, spec, origin: invocation.origin }, Vec::new())),
             Program::Rhai(script) => {
                 executor.module.source(script).map(|(name, source)| Code::Rhai { name: name.into(), source })
             }
@@ -86,7 +91,7 @@ impl<'a> Run<'a> {
             started: Instant::now(),
             budget: timing::budget(command.time_limit(), remaining, command.on_failure.is_some()),
         };
-        timeout_at(run.deadline(), run.resolve_references()).await.map_err(|_| late("reading secrets"))??;
+        timeout_at(run.deadline(), run.read_inputs()).await.map_err(|_| late("reading secrets and manifests"))??;
         Ok(run)
     }
 
@@ -94,9 +99,14 @@ impl<'a> Run<'a> {
         self.started + self.budget.command
     }
 
-    async fn resolve_references(&mut self) -> Result<(), Failure> {
+    async fn read_inputs(&mut self) -> Result<(), Failure> {
         for value in self.env.values_mut().filter(|value| value.contains(kubefn_core::reference::START)) {
             Box::pin(self.secrets.resolve(value)).await?;
+        }
+        if let Code::Sync(syncer, manifests) = &mut self.code {
+            *manifests =
+                syncer.manifests(self.command.namespace.as_deref(), &self.files, &self.secrets).boxed_local().await?;
+            return Ok(());
         }
         for content in self.files.values_mut().chain(&mut self.stdin) {
             self.secrets.resolve_file(content).await?;
@@ -124,7 +134,7 @@ impl<'a> Run<'a> {
             Files::new(&self.files, &self.executor.module),
             &self.secrets,
         );
-        let (exit_code, value, error) = self.within_limits(&session, &streams).await;
+        let (exit_code, mut value, error) = self.within_limits(&session, &streams).await;
         let gate = &session.gate;
         let obstacle =
             session.own.as_ref().and_then(|own| gate.obstacle(own.cluster.connection())).filter(|_| exit_code != 0);
@@ -145,6 +155,7 @@ impl<'a> Run<'a> {
         let kept = (self.invocation.origin != Origin::Stack || exit_code != 0).then_some(&mut stdout);
         let message = error.as_mut().map(|error| &mut error.error_message);
         [kept, Some(&mut stderr), message].into_iter().flatten().for_each(|text| self.secrets.hide(text));
+        self.secrets.hide_in(&mut value);
         let duration_ms = started.elapsed().as_millis() as u64;
         Ok(RunResult {
             exit_code,
@@ -233,6 +244,7 @@ impl<'a> Run<'a> {
         match &self.code {
             Code::Kubectl(Err(why)) => Ok(failed(why)),
             Code::Kubectl(Ok(words)) => Ok((kubefn_kubectl::run(words, host, session).await.exit_code, Value::Null)),
+            Code::Sync(syncer, manifests) => syncer.run(manifests, session, host).boxed_local().await,
             Code::Shell(script) => {
                 let (files, env, stdin, bootstrap) =
                     (&self.files, &self.env, self.stdin.as_deref(), self.invocation.bootstrap.as_ref());

@@ -85,6 +85,12 @@ impl<'a> Secrets<'a> {
         }
     }
 
+    pub fn hide_in(&self, value: &mut Value) {
+        if !self.used.borrow().is_empty() {
+            json::strings_mut(value).into_iter().for_each(|text| self.hide(text));
+        }
+    }
+
     pub fn hide(&self, text: &mut String) {
         let used = self.used.borrow();
         let mut longest_first: Vec<_> = used.iter().collect();

@@ -42,6 +42,10 @@ impl Resource {
         }
     }
 
+    pub fn builtin_of_group(group: &str, kind: &str) -> Option<Arc<Self>> {
+        BUILTIN.iter().find(|it| it.kind == kind && it.group() == group).cloned()
+    }
+
     /// From an entry of either form of discovery, or from a CRD's `names`.
     pub(super) fn described(api_version: &str, entry: &Value, namespaced: bool) -> Arc<Self> {
         let first = |keys: [&str; 3]| keys.into_iter().find_map(|key| entry[key].as_str()).unwrap_or_default();
@@ -57,7 +61,7 @@ impl Resource {
     }
 
     /// The resources that a CustomResourceDefinition serves, its storage version first.
-    pub(crate) fn defined_by(definition: &Value) -> Vec<Arc<Self>> {
+    pub fn defined_by(definition: &Value) -> Vec<Arc<Self>> {
         let spec = &definition["spec"];
         let mut versions: Vec<_> = spec["versions"].list().iter().filter(|version| version["served"] == true).collect();
         versions.sort_by_key(|version| version["storage"] != true);

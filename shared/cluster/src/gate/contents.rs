@@ -1,5 +1,7 @@
 //! What goes with a Namespace or a CRD when it is deleted.
 
+use std::sync::Arc;
+
 use futures::future::try_join_all;
 use http::Method;
 use kubefn_core::object::{Fields, is_terminating};
@@ -7,12 +9,22 @@ use serde_json::Value;
 
 use crate::error::optional;
 use crate::target::Target;
-use crate::{Cluster, Request, Resource, Result};
+use crate::{Cluster, ObjectRef, Request, Resource, Result};
+
+impl ObjectRef {
+    /// The metadata of the objects that someone put there: not Events, not what the cluster adds to every
+    /// namespace, and not what another object owns. Nothing for any other type.
+    pub async fn contents(&self) -> Result<Vec<(Arc<Resource>, Value)>> {
+        self.cluster().contents(&Target::parse(&self.request(Method::GET)?.path)?, &self.name).await
+    }
+}
 
 impl Cluster {
-    /// Counts the objects that someone put there: not Events, not what the cluster adds to every
-    /// namespace, and not what another object owns. Zero for any other type.
     pub(super) async fn count_contents(&self, target: &Target, name: &str) -> Result<usize> {
+        Ok(self.contents(target, name).await?.len())
+    }
+
+    async fn contents(&self, target: &Target, name: &str) -> Result<Vec<(Arc<Resource>, Value)>> {
         let collections: Vec<_> = if target.is("", "namespaces") {
             let catalog = self.catalog().await?;
             let can = |resource: &Resource, verb: &str| resource.verbs.iter().any(|known| known == verb);
@@ -32,7 +44,7 @@ impl Cluster {
         } else {
             Vec::new()
         };
-        let counts = collections.iter().map(|collection| async move {
+        let lists = collections.iter().map(|collection| async move {
             let items = optional(Box::pin(collection.list_metadata()).await)?.unwrap_or_default();
             let is_pretended_gone = |item: &Value| {
                 collection
@@ -40,12 +52,11 @@ impl Cluster {
                     .request(Method::GET)
                     .is_ok_and(|it| self.pretence(|pretence| pretence.is_deleted(&it.path)))
             };
-            Ok(items
-                .iter()
-                .filter(|item| was_put_there(&collection.resource, item) && !is_pretended_gone(item))
-                .count())
+            let counted =
+                items.into_iter().filter(|item| was_put_there(&collection.resource, item) && !is_pretended_gone(item));
+            Ok(counted.map(|item| (collection.resource.clone(), item)).collect())
         });
-        try_join_all(counts).await.map(|counts: Vec<usize>| counts.into_iter().sum())
+        try_join_all(lists).await.map(|lists: Vec<Vec<_>>| lists.into_iter().flatten().collect())
     }
 }
 

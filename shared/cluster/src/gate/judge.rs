@@ -39,7 +39,8 @@ pub fn changed(before: &Value, after: &Value, subresource: Option<&str>, wrote_s
 /// Fills in the paths that differ, and their values unless they are a Secret's.
 pub fn add_paths(change: &mut Change, before: &Value, after: &Value) {
     let mut found = differences(before, after);
-    let is_own_record = |path: &[String]| path.last().is_some_and(|key| key == LAST_APPLIED);
+    let is_own_record =
+        |path: &[String]| path.last().is_some_and(|key| key == LAST_APPLIED || key == kubefn_core::sync::HASH_MARK);
     if !found.iter().all(|difference| is_own_record(&difference.path)) {
         found.retain(|difference| !is_own_record(&difference.path));
     }

@@ -9,7 +9,7 @@ use kubefn_core::MIB;
 
 use crate::request::JSON;
 use crate::target::Target;
-use crate::{Cluster, Request, Response, Result};
+use crate::{Cluster, ObjectRef, Request, Response, Result};
 
 /// After this, another writer is too likely to have come between.
 const FRESH_FOR: Duration = Duration::from_secs(2);
@@ -44,6 +44,15 @@ impl Sightings {
         for view in ["", "/status", "/scale"] {
             self.seen.remove(&(connection, format!("{object_path}{view}")));
         }
+    }
+}
+
+impl ObjectRef {
+    /// Spares the next write its read, for a caller that has just seen a list without this object.
+    pub fn note_absent(&self) -> Result<()> {
+        let (cluster, path) = (self.cluster(), self.request(Method::GET)?.path);
+        cluster.gate.state().sightings.remember(cluster.connection.id, &path, None);
+        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ use super::ledger::{Entry, Trail};
 use super::subject::{Prior, Subject};
 use crate::cluster::Delivery;
 use crate::target::Target;
-use crate::{Cluster, Request, Response, Result, retry};
+use crate::{Cluster, Error, Request, Response, Result, retry};
 
 /// A reply, and whether we made it up because the server could not be asked.
 pub type Reply = (Response, bool);
@@ -100,7 +100,7 @@ impl Cluster {
                 *request = request.clone().json(&options);
                 delivery.result = self.deliver(request, true).await.result;
             }
-            if delivery.result.as_ref().is_err_and(|error| error.is_not_found() || error.is_conflict()) {
+            if delivery.result.as_ref().is_err_and(is_gone) {
                 delivery.lost_reply = true;
                 delivery.result =
                     Ok(Response::of(200, &json!({"apiVersion": "v1", "kind": "Status", "status": "Success"})));
@@ -182,6 +182,11 @@ impl Cluster {
             _ => {}
         }
     }
+}
+
+/// From the answer to a deletion by UID. A conflict of versions means that the object is still there.
+fn is_gone(error: &Error) -> bool {
+    error.is_not_found() || (error.is_conflict() && !error.to_string().contains("ResourceVersion"))
 }
 
 fn writes_status(request: &Request, target: &Target) -> bool {

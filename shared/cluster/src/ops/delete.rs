@@ -18,11 +18,13 @@ pub struct DeleteOptions {
     pub dry_run: bool,
     /// Delete only the object with this UID.
     pub uid: Option<String>,
+    /// And only if it still has this version.
+    pub version: Option<String>,
 }
 
 impl Default for DeleteOptions {
     fn default() -> Self {
-        Self { propagation: "Background", grace_seconds: None, dry_run: false, uid: None }
+        Self { propagation: "Background", grace_seconds: None, dry_run: false, uid: None, version: None }
     }
 }
 
@@ -32,7 +34,7 @@ impl DeleteOptions {
             "propagationPolicy": self.propagation,
             "gracePeriodSeconds": self.grace_seconds,
             "dryRun": self.dry_run.then_some(["All"]),
-            "preconditions": self.uid.as_ref().map(|uid| json!({"uid": uid})),
+            "preconditions": self.uid.as_ref().map(|uid| json!({"uid": uid, "resourceVersion": self.version})),
         }))
     }
 }

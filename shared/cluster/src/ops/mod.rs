@@ -4,11 +4,10 @@ pub mod apply;
 pub mod delete;
 pub mod drain;
 pub mod exec;
+pub mod server_side;
 pub mod wait;
 pub mod watch;
 pub mod workload;
-
-mod server_side;
 
 use std::time::Duration;
 

@@ -10,7 +10,7 @@ use crate::{ObjectRef, Result, WriteOptions};
 const RECORD_MANAGER: &str = "kubectl-last-applied";
 const CONFLICT_ATTEMPTS: usize = 5;
 
-pub async fn apply(object: &ObjectRef, manifest: &Value, options: &ApplyOptions) -> Result<Value> {
+pub(super) async fn apply(object: &ObjectRef, manifest: &Value, options: &ApplyOptions) -> Result<Value> {
     let send = || async {
         let request =
             object.patch_request(PatchType::Apply, manifest, &options.write)?.param("force", options.force_conflicts);
@@ -19,15 +19,21 @@ pub async fn apply(object: &ObjectRef, manifest: &Value, options: &ApplyOptions)
     let applied = send().await?;
     let manager = options.write.field_manager.as_deref().unwrap_or(SERVER_SIDE_MANAGER);
     let pretending = options.write.dry_run || object.cluster().gate().policy.dry_run;
-    if pretending || taken_over(&applied, manager).is_none() {
+    if pretending || taken_over(&applied, manager, &is_client_side).is_none() {
         return Ok(applied);
     }
-    take_over(object, applied, manager).await?;
+    take_over(object, applied, manager, &is_client_side).await?;
     // Now that the old fields are ours, applying again removes those that the manifest dropped.
     send().await
 }
 
-async fn take_over(object: &ObjectRef, mut live: Value, manager: &str) -> Result<()> {
+/// Gives `manager` the fields of those entries of `managedFields` that `is_earlier` picks.
+pub async fn take_over(
+    object: &ObjectRef,
+    mut live: Value,
+    manager: &str,
+    is_earlier: &dyn Fn(&Value) -> bool,
+) -> Result<()> {
     let as_manager = |manager: &str| WriteOptions { field_manager: Some(manager.into()), ..WriteOptions::default() };
     if manager == SERVER_SIDE_MANAGER {
         // The server keeps the annotation current for this manager, so that a client-side apply can follow.
@@ -36,7 +42,7 @@ async fn take_over(object: &ObjectRef, mut live: Value, manager: &str) -> Result
         live = object.patch(PatchType::Apply, &record, &as_manager(RECORD_MANAGER)).await?;
     }
     for _ in 0..CONFLICT_ATTEMPTS {
-        let Some(managed_fields) = taken_over(&live, manager) else { break };
+        let Some(managed_fields) = taken_over(&live, manager, is_earlier) else { break };
         let patch = json!([
             {"op": "replace", "path": "/metadata/managedFields", "value": managed_fields},
             {"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version()},
@@ -49,17 +55,18 @@ async fn take_over(object: &ObjectRef, mut live: Value, manager: &str) -> Result
     Ok(())
 }
 
-/// The object's managed fields with the client-side appliers' given to `manager`; `None` if there are none.
-fn taken_over(object: &Value, manager: &str) -> Option<Vec<Value>> {
-    let is_client_side = |entry: &Value| {
-        let owns_record = entry["fieldsV1"]["f:metadata"]["f:annotations"].get(format!("f:{LAST_APPLIED}")).is_some();
-        entry["operation"] == "Update" && entry["subresource"].is_null() && owns_record
-    };
+pub fn is_client_side(entry: &Value) -> bool {
+    let owns_record = entry["fieldsV1"]["f:metadata"]["f:annotations"].get(format!("f:{LAST_APPLIED}")).is_some();
+    entry["operation"] == "Update" && entry["subresource"].is_null() && owns_record
+}
+
+/// The object's managed fields afterwards; `None` if there is nothing to take.
+fn taken_over(object: &Value, manager: &str, is_earlier: &dyn Fn(&Value) -> bool) -> Option<Vec<Value>> {
     let entries = object["metadata"]["managedFields"].list();
-    if !entries.iter().any(is_client_side) {
+    if !entries.iter().any(is_earlier) {
         return None;
     }
-    let (old, mut kept): (Vec<Value>, Vec<Value>) = entries.iter().cloned().partition(is_client_side);
+    let (old, mut kept): (Vec<Value>, Vec<Value>) = entries.iter().cloned().partition(is_earlier);
     let is_ours =
         |entry: &Value| entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null();
     for mut entry in old {

@@ -57,7 +57,13 @@ pub fn options(call: &Call) -> Result<DeleteOptions> {
         // Immediate deletion takes --force.
         (seconds, false) => seconds.map(|seconds| seconds.max(1)),
     };
-    Ok(DeleteOptions { propagation, grace_seconds, dry_run: call.dry_run() == DryRun::Server, uid: None })
+    Ok(DeleteOptions {
+        propagation,
+        grace_seconds,
+        dry_run: call.dry_run() == DryRun::Server,
+        uid: None,
+        version: None,
+    })
 }
 
 async fn run(call: &Call<'_>) -> Result<()> {

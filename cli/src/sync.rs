@@ -1,0 +1,123 @@
+//! `kubefn sync`: the flags of a sync.
+
+use clap::Args;
+use kubefn_core::command::Command;
+use kubefn_core::sync::{Manifests, Protected, Release, Source, Sync};
+use kubefn_core::{Failure, json, patch, text};
+use serde_json::json;
+
+use crate::clusters::ClusterOptions;
+use crate::options::{read, read_documents};
+use crate::run::run_here;
+use crate::safety::SafetyOptions;
+use crate::setup::Setup;
+
+#[derive(Args)]
+pub struct Options {
+    /// A file, directory, kustomization or chart; s3://bucket/key; a URL; or - for standard input
+    #[arg(required_unless_present = "delete", conflicts_with = "delete")]
+    source: Option<String>,
+    /// The name under which the cluster remembers it. Never guessed, since a wrong one prunes another's objects
+    #[arg(long, short, value_name = "NAME")]
+    application: String,
+    /// Delete what an earlier sync applied and this one does not
+    #[arg(long)]
+    prune: bool,
+    /// Remove the whole application
+    #[arg(long)]
+    delete: bool,
+    /// Wait until all is healthy, and what is deleted is gone
+    #[arg(long)]
+    wait: bool,
+    /// Create the namespaces that are missing
+    #[arg(long)]
+    create_namespace: bool,
+    /// Go on if there is no manifest
+    #[arg(long)]
+    allow_empty: bool,
+    /// Namespace, CustomResourceDefinition, PersistentVolumeClaim or PersistentVolume. May be repeated
+    #[arg(long, value_name = "KIND", value_parser = |word: &str| json::typed::<Protected>(word.into()))]
+    allow_delete: Vec<Protected>,
+    /// Let go of these objects, and do not delete them: adopted or all
+    #[arg(long, value_name = "WHICH", value_parser = |word: &str| json::typed::<Release>(word.into()))]
+    release: Option<Release>,
+    /// Take objects that belong to another application
+    #[arg(long)]
+    adopt: bool,
+    /// Delete and create an object whose immutable field has changed
+    #[arg(long)]
+    recreate: bool,
+    /// Leave out Helm's and Argo CD's hooks
+    #[arg(long)]
+    skip_hooks: bool,
+    /// Marked on each object
+    #[arg(long, value_name = "TEXT")]
+    revision: Option<String>,
+    /// A label for each object, and for workloads' selectors
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// Put every object that has a namespace into this one
+    #[arg(long, value_name = "NAME")]
+    override_namespace: Option<String>,
+    /// [default: kube-system]
+    #[arg(long, value_name = "NAME")]
+    inventory_namespace: Option<String>,
+    /// A chart's values. May be repeated
+    #[arg(long, value_name = "FILE")]
+    values: Vec<String>,
+    /// Print the whole result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    clusters: ClusterOptions,
+    #[command(flatten)]
+    safety: SafetyOptions,
+}
+
+pub async fn perform(options: Options, setup: Setup) -> Result<i32, Failure> {
+    let as_json = options.json;
+    run_here(&options.into_command().map_err(Failure::invalid)?, as_json, setup).await
+}
+
+fn manifests(source: String) -> Result<Manifests, String> {
+    Ok(Manifests::Source(match source {
+        _ if source == "-" => return Ok(Manifests::Text(text::decode(&read("-")?)?.into())),
+        _ if source.starts_with("s3://") => Source { s3: Some(source), ..Source::default() },
+        _ if source.contains("://") => Source { url: Some(source), ..Source::default() },
+        _ => Source { path: Some(source), ..Source::default() },
+    }))
+}
+
+impl Options {
+    fn into_command(self) -> Result<Command, String> {
+        let mut values = None;
+        for document in self.values.iter().map(|path| read_documents(path)).collect::<Result<Vec<_>, _>>()?.concat() {
+            match &mut values {
+                Some(earlier) => patch::merge(earlier, &document),
+                none => *none = Some(document),
+            }
+        }
+        let sync = Sync {
+            application: self.application,
+            manifests: self.source.map(manifests).transpose()?,
+            prune: self.prune,
+            delete: self.delete,
+            wait: self.wait,
+            create_namespace: self.create_namespace,
+            allow_empty: self.allow_empty,
+            allow_delete: self.allow_delete,
+            release: self.release,
+            adopt: self.adopt,
+            recreate: self.recreate,
+            skip_hooks: self.skip_hooks,
+            revision: self.revision,
+            variant: self.variant,
+            namespace: self.override_namespace,
+            inventory_namespace: self.inventory_namespace,
+            values: json::typed(json!(values)).map_err(|why| format!("--values: {why}"))?,
+            ..Sync::default()
+        };
+        let command = Command { sync: Some(sync.into()), ..self.safety.into_command(self.clusters, false)? };
+        command.validate().map(|()| command)
+    }
+}
