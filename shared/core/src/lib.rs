@@ -19,6 +19,7 @@ pub mod object;
 pub mod outcome;
 pub mod patch;
 pub mod pod;
+pub mod pattern;
 pub mod quantity;
 pub mod recent;
 pub mod reference;
