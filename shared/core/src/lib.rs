@@ -3,6 +3,7 @@
 pub mod command;
 pub mod duration;
 pub mod eks;
+pub mod envelope;
 pub mod event;
 pub mod failure;
 pub mod frame;
