@@ -27,6 +27,7 @@ pub mod reference;
 pub mod schedule;
 pub mod selector;
 pub mod sync;
+pub mod sidecar;
 pub mod text;
 pub mod yaml;
 

@@ -2,6 +2,8 @@
 //!
 //! A variable is always a quantity, so every type is known before anything is evaluated.
 
+mod unbounded;
+
 use std::fmt;
 
 use num_bigint::BigInt;
@@ -78,6 +80,11 @@ impl Amount {
     /// Cut to thousandths: the finest step of a CPU.
     pub fn in_thousandths(&self) -> Quantity {
         Quantity { value: (&self.exact.value * power(10, 3)).trunc() / power(10, 3), ..self.exact }
+    }
+
+    /// Rounded up to a whole number, as Kubernetes would round bytes.
+    pub fn in_whole_units(&self) -> Quantity {
+        Quantity { value: self.in_thousandths().value.ceil(), ..self.exact }
     }
 }
 
