@@ -20,7 +20,8 @@ Parameters:
     <<: &switch {Type: String, AllowedValues: ["on", "off"]}
     Default: "on"
   Stacks: {<<: *switch, Default: "on", Description: The function behind CloudFormation's custom resources.}
-  Schedules: {<<: *switch, Default: "off", Description: The tick and its queue. Needs a module.}
+  Schedules: {<<: *switch, Default: "off", Description: The tick and its queue for schedules and watches. Needs a module.}
+  Events: {<<: *switch, Default: "off", Description: The function for triggers and its queue. Needs a module.}
   Interpreter: {<<: *switch, Default: "off", Description: The interpreter webhook for Karmada.}
   WebhookConcurrency:
     Description: Reserved for each webhook, and so also its limit. 0 reserves nothing.
@@ -56,14 +57,15 @@ Rules:
     RuleCondition: {Fn::Not: [{Fn::Equals: [{Ref: SubnetIds}, ""]}]}
     Assertions: [{Assert: {Fn::Not: [{Fn::Equals: [{Ref: SecurityGroupIds}, ""]}]}, AssertDescription: SubnetIds needs SecurityGroupIds.}]
   ModuleIsGiven:
-    RuleCondition: {Fn::Equals: [{Ref: Schedules}, "on"]}
+    RuleCondition: {Fn::Or: [{Fn::Equals: [{Ref: Schedules}, "on"]}, {Fn::Equals: [{Ref: Events}, "on"]}]}
     Assertions:
       - Assert: {Fn::Not: [{Fn::Equals: [{Ref: ModuleKey}, ""]}]}
-        AssertDescription: Schedules needs ModuleKey.
+        AssertDescription: Schedules and Events need ModuleKey.
 
 Conditions:
   HasStacks: {Fn::Equals: [{Ref: Stacks}, "on"]}
   HasSchedules: {Fn::Equals: [{Ref: Schedules}, "on"]}
+  HasEvents: {Fn::Equals: [{Ref: Events}, "on"]}
   HasInterpreter: {Fn::Equals: [{Ref: Interpreter}, "on"]}
   HasWebhooks: {Fn::Equals: [{Ref: Interpreter}, "on"]}
   Reserves: {Fn::Not: [{Fn::Equals: [{Ref: WebhookConcurrency}, "0"]}]}
@@ -71,6 +73,7 @@ Conditions:
     Fn::And: [{Fn::Equals: [{Ref: AccessEntries}, "on"]}, {Fn::Not: [{Fn::Equals: [{Ref: EksCluster}, ""]}]}]
   HasStackEntry: {Fn::And: [{Condition: HasEntries}, {Condition: HasStacks}]}
   HasScheduleEntry: {Fn::And: [{Condition: HasEntries}, {Condition: HasSchedules}]}
+  HasEventsEntry: {Fn::And: [{Condition: HasEntries}, {Condition: HasEvents}]}
   HasModule:
     Fn::And: [{Fn::Not: [{Fn::Equals: [{Ref: ModuleKey}, ""]}]}, {Fn::Not: [{Fn::Equals: [{Ref: ModuleBucket}, ""]}]}]
   HasTools: {Fn::Not: [{Fn::Equals: [{Ref: ToolsLayer}, ""]}]}
@@ -412,9 +415,103 @@ Resources:
     Condition: HasSchedules
     Properties:
       <<: *alarm
-      AlarmDescription: A scheduled run has failed or was lost.
+      AlarmDescription: A run of a schedule or a watch has failed or was lost.
       Namespace: kubefn
       MetricName: {Fn::Sub: "${AWS::StackName}-failures"}
+
+  # events
+
+  EventsLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasEvents
+    Properties: {LogGroupName: {Fn::Sub: "/aws/lambda/${AWS::StackName}-events"}, RetentionInDays: {Ref: LogRetentionDays}}
+
+  EventQueue:
+    Type: AWS::SQS::Queue
+    Condition: HasEvents
+    Properties: *queue
+
+  EventQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasEvents
+    Properties:
+      Queues: [{Ref: EventQueue}]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - <<: &sends {Effect: Allow, Action: sqs:SendMessage, Resource: {Fn::GetAtt: [EventQueue, Arn]}}
+            Principal: {Service: events.amazonaws.com}
+            Condition: {ArnLike: {aws:SourceArn: {Fn::Sub: "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*"}}}
+          - <<: *sends
+            Principal: {Service: [sns.amazonaws.com, s3.amazonaws.com]}
+            Condition: {StringEquals: {aws:SourceAccount: {Ref: AWS::AccountId}}}
+
+  EventsRole:
+    Type: AWS::IAM::Role
+    Condition: HasEvents
+    Properties:
+      <<: *commandRole
+      Policies:
+        - *clusters
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {<<: *logs, Resource: {Fn::GetAtt: [EventsLogs, Arn]}}
+              - *listState
+              - *valuesAndClaims
+              - *references
+              - Effect: Allow
+                Action: [sqs:ChangeMessageVisibility, sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: {Fn::GetAtt: [EventQueue, Arn]}
+              - {Effect: Allow, Action: sqs:SendMessage, Resource: {Fn::GetAtt: [DeadLetters, Arn]}}
+              - Effect: Allow
+                Action: autoscaling:CompleteLifecycleAction
+                Resource: {Fn::Sub: "arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*"}
+
+  EventsAccess:
+    Type: AWS::EKS::AccessEntry
+    Condition: HasEventsEntry
+    Properties: {<<: *entry, PrincipalArn: {Fn::GetAtt: [EventsRole, Arn]}}
+
+  EventsFunction:
+    Type: AWS::Lambda::Function
+    Condition: HasEvents
+    Metadata: *build
+    Properties:
+      <<: *commandFunction
+      Description: Runs the triggers that a message matches
+      FunctionName: {Fn::Sub: "${AWS::StackName}-events"}
+      Handler: events
+      Role: {Fn::GetAtt: [EventsRole, Arn]}
+      Environment: {Variables: {<<: *variables, KUBEFN_QUEUE: {Ref: EventQueue}}}
+
+  # One at a time, so that no message waits behind a slow drain.
+  Messages:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: HasEvents
+    Properties:
+      FunctionName: {Ref: EventsFunction}
+      EventSourceArn: {Fn::GetAtt: [EventQueue, Arn]}
+      BatchSize: 1
+      FunctionResponseTypes: [ReportBatchItemFailures]
+
+  EventsFailures:
+    Type: AWS::Lambda::EventInvokeConfig
+    Condition: HasEvents
+    Properties:
+      FunctionName: {Ref: EventsFunction}
+      Qualifier: $LATEST
+      DestinationConfig: {OnFailure: {Destination: {Fn::GetAtt: [DeadLetters, Arn]}}}
+
+  LogSubscriptionPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasEvents
+    Properties:
+      FunctionName: {Ref: EventsFunction}
+      Action: lambda:InvokeFunction
+      Principal: logs.amazonaws.com
+      SourceAccount: {Ref: AWS::AccountId}
 
   # The webhooks. Their token leaks easily, so they have no right to anything but their own logs.
 
@@ -491,6 +588,9 @@ Outputs:
     Export: {Name: {Fn::Sub: "${AWS::StackName}-ServiceToken"}}
   StackRoleArn: {Condition: HasStacks, Value: {Fn::GetAtt: [StackRole, Arn]}}
   ScheduleRoleArn: {Condition: HasSchedules, Value: {Fn::GetAtt: [ScheduleRole, Arn]}}
+  EventsRoleArn: {Condition: HasEvents, Value: {Fn::GetAtt: [EventsRole, Arn]}}
+  EventsFunctionArn: {Condition: HasEvents, Value: {Fn::GetAtt: [EventsFunction, Arn]}}
+  EventQueueArn: {Condition: HasEvents, Value: {Fn::GetAtt: [EventQueue, Arn]}}
   Store: {Value: {Fn::Sub: ["s3://${Bucket}", *bucket]}}
   DeadLetterQueue: {Value: {Ref: DeadLetters}}
   InterpreterUrl: {Condition: HasInterpreter, Value: {Fn::GetAtt: [InterpreterUrl, FunctionUrl]}}

@@ -1,7 +1,7 @@
 //! `kubefn test`: the cases in a module's `tests` folder.
 
 use kubefn_core::object::Fields;
-use kubefn_core::{Failure, json, yaml};
+use kubefn_core::{Failure, envelope, json, yaml};
 use kubefn_executor::{Executor, Settings};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +16,8 @@ struct Case {
     name: String,
     interpret: Option<Value>,
     health: Option<Value>,
+    event: Option<Value>,
+    watched: Option<Value>,
     /// What the answer must hold. It may have more.
     expect: Option<Value>,
     /// A part of the message with which it must fail.
@@ -65,15 +67,33 @@ impl Case {
         if self.expect.is_some() == self.expect_error.is_some() {
             return Err("give one of `expect` and `expectError`".into());
         }
-        match (&self.interpret, &self.health) {
-            (Some(question), None) => {
+        let module = executor.module();
+        match (&self.interpret, &self.health, &self.event, &self.watched) {
+            (Some(question), None, None, None) => {
                 match question.entries().find(|(name, _)| !QUESTION_FIELDS.contains(&name.as_str())) {
                     Some((name, _)) => Err(format!("`interpret` has no field `{name}`")),
                     None => Ok(executor.interpret(&json::typed(question.clone())?).await),
                 }
             }
-            (None, Some(object)) => Ok(Ok(json!(executor.health(object).await))),
-            _ => Err("give one of `interpret` and `health`".into()),
+            (None, Some(object), None, None) => Ok(Ok(json!(executor.health(object).await))),
+            (None, None, Some(event), None) => Ok(envelope::unwrap(event).map(|messages| {
+                let runs = messages.iter().flat_map(|it| {
+                    module
+                        .triggers
+                        .iter()
+                        .filter(|trigger| trigger.is_for(&it.body))
+                        .map(|trigger| (&trigger.name, &it.body))
+                });
+                let (triggers, inputs): (Vec<_>, Vec<_>) = runs.unzip();
+                json!({"triggers": triggers, "inputs": inputs})
+            })),
+            (None, None, None, Some(object)) => {
+                let is_of_kind =
+                    |name: &str| kubefn_cluster::Resource::is_called(object.api_version(), object.kind(), name);
+                let watches = module.watches().filter(|(_, watch)| is_of_kind(&watch.kind) && watch.matches(object));
+                Ok(Ok(json!({"triggers": Vec::from_iter(watches.map(|(trigger, _)| &trigger.name))})))
+            }
+            _ => Err("give one of `interpret`, `health`, `event` and `watched`".into()),
         }
     }
 

@@ -17,6 +17,7 @@ mod schedules;
 mod serve;
 mod setup;
 mod sync;
+mod watches;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -97,6 +98,12 @@ enum Action {
         #[command(subcommand)]
         action: Option<schedules::Action>,
     },
+    /// Show the module's watches, and the events that wait for a retry
+    Watches {
+        /// Take this watch's finalizer off every object, and pause it for 30 minutes: do so before removing it
+        #[arg(long, value_name = "NAME")]
+        release: Option<String>,
+    },
     /// Run the module here, until interrupted
     Serve(serve::Options),
     /// Create or update the stack, with the module in the current directory if there is one
@@ -109,6 +116,9 @@ enum Action {
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
+        /// Leave our finalizers and webhook configurations in the cluster
+        #[arg(long)]
+        skip_cleanup: bool,
     },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -181,12 +191,13 @@ async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
             Ok(0)
         }
         Action::Schedules { action } => schedules::perform(action, setup.settings_with_module()?).await,
+        Action::Watches { release } => watches::perform(release, setup.settings_with_module()?).await.map(|()| 0),
         Action::Serve(options) => {
             serve::serve(options, setup.settings_with_module()?).await.map(|()| 0).map_err(failure)
         }
         Action::Deploy(options) => deploy::deploy(options, setup.settings_here()?).await.map(|()| 0).map_err(failure),
-        Action::Destroy { target, yes } => {
-            deploy::destroy(target, yes, setup.settings()?).await.map(|()| 0).map_err(failure)
+        Action::Destroy { target, yes, skip_cleanup } => {
+            deploy::destroy(target, yes, skip_cleanup, setup.settings()?).await.map(|()| 0).map_err(failure)
         }
         Action::Completions { shell } => {
             let mut script = Vec::new();

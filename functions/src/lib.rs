@@ -3,11 +3,14 @@
 // The compiler counts each level of nested `async fn`, from here down to a socket.
 #![recursion_limit = "256"]
 
+mod events;
 mod interpreter;
 mod log;
+mod metrics;
 mod run;
 pub mod schedule;
 mod stack;
+pub mod watches;
 pub mod webhook;
 
 use std::panic::AssertUnwindSafe;
@@ -23,7 +26,7 @@ use serde_json::Value;
 pub use log::Level;
 use webhook::Hook;
 
-pub const NAMES: [&str; 4] = ["run", "schedule", "stack", "interpreter"];
+pub const NAMES: [&str; 5] = ["run", "schedule", "events", "stack", "interpreter"];
 /// Lambda's own limit, held locally too.
 pub const MAX_EVENT_BYTES: usize = 6 * MIB;
 
@@ -54,7 +57,7 @@ impl Function {
         let Some(name) = NAMES.into_iter().find(|known| *known == name) else {
             return Err(Failure::invalid(format!("there is no function {name:?}; there is: {}", NAMES.join(", "))));
         };
-        if settings.module.is_none() && name == "schedule" {
+        if settings.module.is_none() && matches!(name, "schedule" | "events") {
             return Err(Failure::invalid(format!("the function {name} needs a module: set KUBEFN_MODULE")));
         }
         if settings.webhook_tokens.is_empty() && name == "interpreter" {
@@ -81,6 +84,7 @@ impl Function {
         let executor = &self.executor;
         let answer = match self.name {
             "schedule" => schedule::handle(executor, &event, context).boxed_local().await,
+            "events" => events::handle(executor, &event, context).boxed_local().await,
             "stack" => stack::handle(executor, event, context).boxed_local().await,
             "interpreter" if event.get("health").is_some() => interpreter::health(executor, event).await,
             "interpreter" => webhook::handle(executor, &[Hook::Interpret], &event).await,

@@ -45,13 +45,17 @@ pub fn function_of(stack: &str, name: &str) -> Value {
 /// moto cannot update a function whose layer is in the same stack, and tries to update one that is switched off.
 pub fn without_layers() -> Account {
     Account::answering(|request| {
+        if request.path().ends_with("-schedule/invocations") {
+            assert_eq!(text(&request.body), r#"{"release":"finalizers"}"#);
+            return Some(Message::response(200, r#"{"released": 2}"#));
+        }
         let mut template: Value =
             serde_json::from_slice(&request.body).ok().filter(|_| request.path().contains("/template/"))?;
         assert_contains(&template["Resources"]["Run"]["Properties"]["Layers"].to_string(), "Module");
         template.map_at(&["Resources"]).values_mut().for_each(|it| drop(it.remove(&["Properties", "Layers"])));
         template
             .map_at(&["Resources"])
-            .retain(|name, _| !["InterpreterFunction", "AdmissionFunction", "Events"].contains(&name.as_str()));
+            .retain(|name, _| !["InterpreterFunction", "AdmissionFunction", "EventsFunction"].contains(&name.as_str()));
         Message { body: template.to_string().into(), ..request.clone() }.send(LAB.moto_port).ok()
     })
 }
@@ -106,7 +110,8 @@ fn a_stack_is_created_updated_and_destroyed() {
     assert_contains(&text(&outside.stderr), "has a module, which this would remove");
 
     assert_contains(&deployment.cli(&format!("destroy --eks {eks}")).1, "--yes");
-    assert_contains(&succeeds(&deployment, &format!("destroy --eks {eks} --yes")), "-p StateBucket=");
+    let output = succeeds(&deployment, &format!("destroy --eks {eks} --yes"));
+    assert!(output.starts_with("Finalizers released: 2") && output.contains("-p StateBucket="), "{output}");
     assert_contains(&succeeds(&deployment, &format!("destroy --eks {eks} --yes")), "There is no stack");
 }
 

@@ -1,6 +1,7 @@
 //! `kubefn deploy` and `kubefn destroy`: one CloudFormation stack.
 
 mod bundle;
+mod cleanup;
 mod credentials;
 mod grants;
 mod network;
@@ -177,7 +178,7 @@ impl<'a> Artifacts<'a> {
     }
 }
 
-pub async fn destroy(target: Target, is_agreed: bool, settings: Settings) -> Result<()> {
+pub async fn destroy(target: Target, is_agreed: bool, skips_cleanup: bool, settings: Settings) -> Result<()> {
     let (name, aws) = (target.stack_name()?, Aws::in_region(settings.region));
     let client = aws.client(None, None).await?;
     let stack = Stack::find(&client, &name).await?;
@@ -189,6 +190,14 @@ pub async fn destroy(target: Target, is_agreed: bool, settings: Settings) -> Res
         return Err("nothing was deleted. To go ahead unasked, give --yes".into());
     }
     let outputs = stack.outputs();
+    if !skips_cleanup {
+        let advice = |why| {
+            format!(
+                "nothing was deleted, since the cluster could not be tidied first (--skip-cleanup goes on anyway): {why}"
+            )
+        };
+        cleanup::before_destroy(&client, &name, &outputs).await.map_err(advice)?;
+    }
     stack.delete().await?;
     if let Some(bucket) = outputs.get("Store").and_then(|url| S3Url::parse(url)).map(|url| url.bucket) {
         print(format!("The state is kept. To go on from it, deploy with -p StateBucket={bucket}"));

@@ -15,15 +15,52 @@ pub fn switch(name: &str, is_on: bool) -> (String, String) {
 
 /// What the module needs is on, and nothing else.
 pub fn switches(module: &ModuleSpec) -> Parameters {
-    let mut switches = Parameters::from([switch("Schedules", !module.schedules.is_empty())]);
+    let mut switches = Parameters::from([
+        switch("Schedules", !module.schedules.is_empty() || module.watches().next().is_some()),
+        switch("Events", module.triggers.iter().any(|it| it.pattern.is_some()) || !module.command_queues.is_empty()),
+    ]);
     // Never switched off unasked: a control plane may be calling it, for the bundled kinds alone.
     switches.extend((!module.interpreters.is_empty()).then(|| switch("Interpreter", true)));
     switches
 }
 
+/// A rule for a pattern that does not name its events would send the function everything in the account.
+fn is_for_the_bus(pattern: &Value) -> bool {
+    let is_own_source = |source: &Value| ["alertmanager", "aws.logs", "aws.sns"].contains(&source.text());
+    let names_events = pattern["detail-type"].is_array() || !pattern["source"].list().iter().all(is_own_source);
+    names_events || pattern["$or"].list().iter().any(is_for_the_bus)
+}
+
 impl Template {
-    pub fn new(_module: &ModuleSpec) -> Result<Self> {
-        Ok(Self(yaml::parse(include_str!("../../../template.yaml")).map_err(|error| error.problem)?))
+    pub fn new(module: &ModuleSpec) -> Result<Self> {
+        let mut template = Self(yaml::parse(include_str!("../../../template.yaml")).map_err(|error| error.problem)?);
+        for (name, pattern) in module.triggers.iter().filter_map(|it| Some((&it.name, it.pattern.as_ref()?.source()))) {
+            if is_for_the_bus(pattern) {
+                let target = json!({"Id": "events", "Arn": {"Fn::GetAtt": ["EventQueue", "Arn"]}});
+                template.add(
+                    "Trigger",
+                    name,
+                    "AWS::Events::Rule",
+                    json!({"Description": name, "EventPattern": pattern, "Targets": [target]}),
+                );
+            }
+        }
+        for arn in &module.command_queues {
+            let actions = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"];
+            let statement = json!({"Effect": "Allow", "Action": actions, "Resource": arn});
+            let statements =
+                template.0.pointer_mut("/Resources/EventsRole/Properties/Policies/1/PolicyDocument/Statement");
+            statements.and_then(Value::as_array_mut).ok_or("the template has no role for events")?.push(statement);
+            let mut mapping = template.0["Resources"]["Messages"]["Properties"].clone();
+            mapping["EventSourceArn"] = arn.as_str().into();
+            template.add("Commands", arn, "AWS::Lambda::EventSourceMapping", mapping);
+        }
+        Ok(template)
+    }
+
+    fn add(&mut self, prefix: &str, name: &str, kind: &str, properties: Value) {
+        let resource = json!({"Type": kind, "Condition": "HasEvents", "Properties": properties});
+        self.0.set(&["Resources", &format!("{prefix}{}", &text::sha256(name)[..12])], resource);
     }
 
     pub fn defaults(&self) -> Parameters {

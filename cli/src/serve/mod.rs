@@ -3,6 +3,7 @@
 mod https;
 mod identity;
 mod ticks;
+mod watches;
 
 use std::net::SocketAddr;
 
@@ -32,7 +33,7 @@ pub struct Options {
 }
 
 pub async fn serve(options: Options, settings: Settings) -> Fallible<()> {
-    let mut function = Function::new("schedule", settings, Level::Off)?;
+    let mut function = Function::new("schedule", Settings { watches_stay_up: true, ..settings }, Level::Off)?;
     let server = match options.listen.is_some() || function.executor.module().has_webhooks() {
         true => Some(listen(options, &mut function.executor.settings).await?),
         false => None,
@@ -43,9 +44,21 @@ pub async fn serve(options: Options, settings: Settings) -> Fallible<()> {
         }
         std::future::pending::<()>().await
     };
+    let work = async {
+        tokio::join!(
+            ticks::tick_until(&function, interruption()),
+            watches::watch_until(&function.executor, interruption())
+        )
+    };
+    let impatience = async {
+        interruption().await;
+        eprintln!("Stopping once the running commands have ended. Interrupt again to cut them off.");
+        interruption().await;
+    };
     tokio::select! {
-        () = ticks::tick_until(&function, interruption) => {}
+        _ = work => {}
         () = webhooks => {}
+        () = impatience => {}
     }
     Ok(())
 }

@@ -17,8 +17,8 @@ use crate::{LOCAL, print};
 const MINUTE_MS: i64 = 60_000;
 
 /// After one interruption it lets the running slots end, since one that is cut off counts as lost.
-pub async fn tick_until(function: &Function, interruption: impl AsyncFn()) {
-    let (mut ticks, mut next, mut interrupted) = (FuturesUnordered::new(), Instant::now(), pin!(interruption()));
+pub async fn tick_until(function: &Function, interruption: impl Future<Output = ()>) {
+    let (mut ticks, mut next, mut interrupted) = (FuturesUnordered::new(), Instant::now(), pin!(interruption));
     loop {
         tokio::select! {
             () = sleep_until(next) => {
@@ -35,11 +35,9 @@ pub async fn tick_until(function: &Function, interruption: impl AsyncFn()) {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
     };
-    eprintln!("Stopping once the running slots have ended. Interrupt again to cut them off.");
     tokio::select! {
         _ = ticks.count() => {}
         () = idle => {}
-        () = interruption() => {}
     }
 }
 

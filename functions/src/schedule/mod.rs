@@ -4,25 +4,59 @@ mod inline;
 mod queue;
 mod world;
 
+use std::future::pending;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use kubefn_core::Failure;
 use kubefn_core::object::Fields;
 use kubefn_executor::Executor;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use queue::wake;
 pub use world::RealWorld;
 
 use crate::Context;
+use crate::watches::Watches;
 
+const WATCHES_AT_ONCE: usize = 16;
 const MAX_LEAD: SignedDuration = SignedDuration::from_mins(5);
 
 pub(crate) async fn handle(executor: &Executor, event: &Value, context: &Context<'_>) -> Result<Value, Failure> {
-    let world = RealWorld::new(executor, context)?;
+    let (world, watches) = (RealWorld::new(executor, context)?, Watches::new(executor, context));
     if let Some(records) = event["Records"].as_array() {
-        return queue::work(&world, records).await;
+        return queue::work(&world, &watches, records).await;
+    }
+    if *event == json!({"release": "finalizers"}) {
+        return Ok(json!({"released": watches.release(None).await?}));
     }
     let time = time_of(event, Timestamp::now())?;
+    let names =
+        executor.module().watches().filter(|_| !executor.settings.watches_stay_up).map(|(trigger, _)| &trigger.name);
+    if executor.settings.queue.is_some() {
+        let woken = queue::send(
+            executor,
+            names.map(|name| (json!({"watch": name, "time": time}).to_string(), Duration::ZERO)).collect(),
+        )
+        .await;
+        return tick(&world, time).await.and_then(|answer| woken.map(|()| answer));
+    }
+    let worked =
+        stream::iter(names).map(|name| watches.work(name, time, Duration::ZERO, pending())).buffered(WATCHES_AT_ONCE);
+    let (answer, worked) = tokio::join!(tick(&world, time), worked.collect());
+    answer.map(|answer| with_watches(answer, worked))
+}
+
+fn with_watches(mut answer: Value, worked: Vec<Value>) -> Value {
+    if !worked.is_empty() {
+        answer.set(&["watches"], worked);
+    }
+    answer
+}
+
+async fn tick(world: &RealWorld<'_>, time: Timestamp) -> Result<Value, Failure> {
+    let executor = world.executor;
     let scheduler = world.scheduler();
     let mut tick = scheduler.record_due(&executor.module().schedules, time).await?;
     for (schedule, error) in &tick.errors {
@@ -34,7 +68,7 @@ pub(crate) async fn handle(executor: &Executor, event: &Value, context: &Context
         scheduler.advance(&mut tick, false).await?;
     } else {
         scheduler.advance(&mut tick, true).await?;
-        let over = inline::work(&world, &tick.wake_ups).await;
+        let over = inline::work(world, &tick.wake_ups).await;
         scheduler.settle(&mut tick, |name| over.contains(name)).await?;
     }
     world.answer_unless_outage()

@@ -1,4 +1,4 @@
-//! Wake-ups in SQS. One names a schedule and carries no work, so neither their order nor their number matters.
+//! Wake-ups in SQS. One names a schedule or a watch and carries no work, so neither their order nor their number matters.
 
 use std::time::Duration;
 
@@ -11,7 +11,8 @@ use kubefn_executor::Executor;
 use kubefn_schedule::{Rest, World, between};
 use serde_json::{Value, json};
 
-use super::RealWorld;
+use super::{RealWorld, with_watches};
+use crate::watches::Watches;
 
 const BATCHES_AT_ONCE: usize = 8;
 /// A message that has met this many leases is waiting on a schedule that is alive, whose holder has its own.
@@ -38,20 +39,26 @@ pub async fn send(executor: &Executor, messages: Vec<(String, Duration)>) -> Res
     sent.await.map_err(|error| ErrorType::StoreUnavailable.because(format!("the queue is unavailable: {error}")))
 }
 
-pub async fn work(world: &RealWorld<'_>, records: &[Value]) -> Result<Value, Failure> {
-    let failure = async |record: &Value| {
-        (!is_settled(world, record).await).then(|| json!({"itemIdentifier": record["messageId"]}))
+pub async fn work(world: &RealWorld<'_>, watches: &Watches<'_>, records: &[Value]) -> Result<Value, Failure> {
+    let work = async |record: &Value| {
+        let message: Value = serde_json::from_str(record["body"].text()).unwrap_or_default();
+        match message["watch"].as_str().zip(message["time"].time()) {
+            Some((name, time)) => (None, Some(watches.work(name, time, Duration::ZERO, future::pending()).await)),
+            None => (
+                (!is_settled(world, record, &message).await).then(|| json!({"itemIdentifier": record["messageId"]})),
+                None,
+            ),
+        }
     };
-    let failures = future::join_all(records.iter().map(failure)).await;
-    let mut answer = world.answer();
+    let (failures, worked): (Vec<_>, Vec<_>) = future::join_all(records.iter().map(work)).await.into_iter().unzip();
+    let mut answer = with_watches(world.answer(), worked.into_iter().flatten().collect());
     answer["batchItemFailures"] = failures.into_iter().flatten().collect();
     Ok(answer)
 }
 
 /// Whether the message may be deleted.
-async fn is_settled(world: &RealWorld<'_>, record: &Value) -> bool {
+async fn is_settled(world: &RealWorld<'_>, record: &Value, message: &Value) -> bool {
     let executor = world.executor;
-    let message: Value = serde_json::from_str(record["body"].text()).unwrap_or_default();
     let Some(name) = message["schedule"].as_str() else { return false };
     // The module may have dropped the schedule since.
     let Some(schedule) = executor.module().schedules.iter().find(|schedule| schedule.name == name) else { return true };

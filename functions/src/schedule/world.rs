@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,14 +15,14 @@ use kubefn_store::{Error, Store};
 use serde_json::{Value, json};
 
 use crate::Context;
+use crate::metrics::Metrics;
 
 pub struct RealWorld<'a> {
     pub(super) executor: &'a Executor,
     store: &'a Store,
     started: Timestamp,
     deadline: Option<Timestamp>,
-    /// Only Lambda turns stdout into metrics.
-    has_metrics: bool,
+    metrics: Metrics<'a>,
     /// The last status of each slot.
     runs: RefCell<BTreeMap<(String, Timestamp), Status>>,
     errors: RefCell<Vec<(String, Error)>>,
@@ -36,7 +35,7 @@ impl<'a> RealWorld<'a> {
             store: executor.store()?,
             started: Timestamp::now(),
             deadline: context.deadline.and_then(|deadline| deadline.try_into().ok()),
-            has_metrics: context.origin == Origin::Event,
+            metrics: Metrics::new(executor, context),
             runs: RefCell::default(),
             errors: RefCell::default(),
         })
@@ -47,7 +46,7 @@ impl<'a> RealWorld<'a> {
     }
 
     pub(super) fn note_error(&self, name: &str, error: &Error) {
-        self.emit(json!({"schedule": name, "error": error.to_string()}), &[("Failures", "Count", 1)]);
+        self.metrics.emit(json!({"schedule": name, "error": error.to_string()}), &[("Failures", "Count", 1)]);
         self.errors.borrow_mut().push((name.into(), error.clone()));
     }
 
@@ -65,19 +64,6 @@ impl<'a> RealWorld<'a> {
     pub(super) fn answer_unless_outage(&self) -> Result<Value, Failure> {
         let outage = self.errors.borrow().iter().find(|(_, error)| !matches!(error, Error::Unreadable { .. })).cloned();
         outage.map_or_else(|| Ok(self.answer()), |(_, error)| Err(error.into()))
-    }
-
-    /// One line in CloudWatch's embedded format. Only the module is a dimension, since each value of one is billed.
-    fn emit(&self, mut line: Value, metrics: &[(&str, &str, u64)]) {
-        if !self.has_metrics {
-            return;
-        }
-        let declared: Value = metrics.iter().map(|(name, unit, _)| json!({"Name": name, "Unit": unit})).collect();
-        let directive = json!({"Namespace": "kubefn", "Dimensions": [["Module"]], "Metrics": declared});
-        line["_aws"] = json!({"Timestamp": self.now().as_millisecond(), "CloudWatchMetrics": [directive]});
-        line["Module"] = self.executor.module().name.as_str().into();
-        metrics.iter().for_each(|(name, _, value)| line[*name] = (*value).into());
-        let _ = std::io::stdout().write_all(format!("{line}\n").as_bytes());
     }
 }
 
@@ -101,10 +87,11 @@ impl World for RealWorld<'_> {
         let line = || json!({"schedule": schedule, "scheduledTime": record.scheduled_time, "status": record.status});
         match record.status {
             Status::Queued => {}
-            Status::Skipped => self.emit(line(), &[("Skipped", "Count", 1)]),
+            Status::Skipped => self.metrics.emit(line(), &[("Skipped", "Count", 1)]),
             status => {
                 let failures = ("Failures", "Count", u64::from(status != Status::Succeeded));
-                self.emit(line(), &[("Runs", "Count", 1), failures, ("Lateness", "Milliseconds", record.late_ms)]);
+                self.metrics
+                    .emit(line(), &[("Runs", "Count", 1), failures, ("Lateness", "Milliseconds", record.late_ms)]);
             }
         }
     }

@@ -52,7 +52,7 @@ pub fn start() -> Result<Lab> {
          --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16 --allow-privileged
          --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt --token-auth-file=tokens.csv
          --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount --service-account-issuer=https://lab.test
-         --authentication-token-webhook-config-file=eks.json
+         --authentication-token-webhook-config-file=eks.json --watch-cache-sizes=podtemplates#0
          --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key"
     );
     spawn(&lab, "kube-apiserver", &flags)?;

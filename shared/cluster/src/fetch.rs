@@ -1,4 +1,6 @@
-//! Downloading a manifest, on the same HTTP and TLS stack as clusters.
+//! Requests to hosts that are no cluster, on the same HTTP and TLS stack as clusters.
+
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::Uri;
@@ -9,6 +11,10 @@ use crate::connection::{CONNECT_TIMEOUT, describe};
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_BYTES: usize = 64 * MIB;
+const MAX_EXCHANGE_BYTES: usize = 4 * MIB;
+const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(30);
+/// These would send the request elsewhere, or frame it otherwise.
+const OWN_HEADERS: [&str; 3] = ["host", "content-length", "transfer-encoding"];
 
 pub fn is_url(text: &str) -> bool {
     text.starts_with("http://") || text.starts_with("https://")
@@ -32,16 +38,9 @@ pub async fn fetch(url: &str, hosts: Option<&[String]>) -> Result<Bytes, String>
     let fault = |why: String| format!("unable to read URL {shown:?}, {why}");
     let mut next = url.to_owned();
     for _ in 0..MAX_REDIRECTS {
-        let uri: Uri = next.parse().map_err(|error| fault(format!("{error}")))?;
-        let (Some(scheme @ ("http" | "https")), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
-            return Err(fault("which is not an HTTP URL".into()));
-        };
-        if authority.as_str().contains('@') {
-            return Err("a URL with a user name or password is not supported".into());
-        }
-        hosts.map_or(Ok(()), |hosts| admit_url(&next, hosts))?;
-        let origin = format!("{scheme}://{authority}");
-        let reply = get(&origin, uri.path_and_query().map_or("/", |path| path.as_str())).await.map_err(fault)?;
+        let request = WebRequest::new("GET", &next, [], String::new(), hosts)?;
+        let (origin, path) = (request.origin.clone(), request.request.uri().path().to_owned());
+        let (reply, scheme) = (request.send().await.map_err(fault)?, origin.split(':').next().unwrap_or_default());
         let status = reply.status();
         next = match reply.headers().get(http::header::LOCATION).and_then(|location| location.to_str().ok()) {
             Some(location) if status.is_redirection() => match location {
@@ -49,7 +48,7 @@ pub async fn fetch(url: &str, hosts: Option<&[String]>) -> Result<Bytes, String>
                 _ if location.starts_with("//") => format!("{scheme}:{location}"),
                 _ if location.starts_with('/') => format!("{origin}{location}"),
                 _ => {
-                    format!("{origin}{}/{location}", uri.path().rsplit_once('/').map_or("", |(directory, _)| directory))
+                    format!("{origin}{}/{location}", path.rsplit_once('/').map_or("", |(directory, _)| directory))
                 }
             },
             _ if status.is_success() => {
@@ -61,14 +60,62 @@ pub async fn fetch(url: &str, hosts: Option<&[String]>) -> Result<Bytes, String>
     Err(fault(format!("stopped after {MAX_REDIRECTS} redirects")))
 }
 
-async fn get(origin: &str, path: &str) -> Result<http::Response<kube::client::Body>, String> {
-    let mut config = kube::Config::new(origin.parse().map_err(|error| format!("{error}"))?);
-    config.connect_timeout = Some(CONNECT_TIMEOUT);
-    config.default_retry = false;
-    if origin.starts_with("http://") {
-        config.root_cert = Some(Vec::new());
+pub struct WebRequest {
+    /// All that a message may show of the URL, since a chat hook's path is its secret.
+    pub origin: String,
+    request: http::Request<kube::client::Body>,
+}
+
+impl WebRequest {
+    pub fn new(
+        method: &str,
+        url: &str,
+        headers: impl IntoIterator<Item = (String, String)>,
+        body: String,
+        hosts: Option<&[String]>,
+    ) -> Result<Self, String> {
+        let uri: Uri = url.parse().map_err(|error| format!("the URL is not valid: {error}"))?;
+        let (Some(scheme @ ("http" | "https")), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
+            return Err("the URL is not an HTTP URL".into());
+        };
+        if authority.as_str().contains('@') {
+            return Err("a URL with a user name or password is not supported".into());
+        }
+        hosts.map_or(Ok(()), |hosts| admit_url(url, hosts))?;
+        let mut request =
+            http::Request::builder().method(method).uri(uri.path_and_query().map_or("/", |path| path.as_str()));
+        for (name, value) in headers {
+            if OWN_HEADERS.contains(&name.to_lowercase().as_str()) {
+                return Err(format!("the header {name} cannot be set"));
+            }
+            request = request.header(name, value);
+        }
+        let mut request = request.body(body.into_bytes().into()).map_err(|error| error.to_string())?;
+        request.headers_mut().entry(http::header::USER_AGENT).or_insert(http::HeaderValue::from_static("kubefn"));
+        Ok(Self { origin: format!("{scheme}://{authority}"), request })
     }
-    let request = http::Request::get(path).header(http::header::USER_AGENT, "kubefn").body(kube::client::Body::empty());
-    let client = kube::Client::try_from(config).map_err(|error| describe(&error))?;
-    client.send(request.map_err(|error| error.to_string())?).await.map_err(|error| describe(&error))
+
+    /// Sends it once, and reads the whole reply.
+    pub async fn exchange(self) -> Result<http::Response<Bytes>, String> {
+        let origin = self.origin.clone();
+        let exchange = async {
+            let (head, body) = self.send().await?.into_parts();
+            let body = Stream::new(body).all(MAX_EXCHANGE_BYTES).await.map_err(|error| error.to_string())?;
+            Ok(http::Response::from_parts(head, body))
+        };
+        let reply =
+            tokio::time::timeout(EXCHANGE_TIMEOUT, exchange).await.unwrap_or(Err(String::from("no answer in 30 s")));
+        reply.map_err(|why| format!("{origin}: {why}"))
+    }
+
+    async fn send(self) -> Result<http::Response<kube::client::Body>, String> {
+        let mut config = kube::Config::new(self.origin.parse().map_err(|error| format!("{error}"))?);
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.default_retry = false;
+        if self.origin.starts_with("http://") {
+            config.root_cert = Some(Vec::new());
+        }
+        let client = kube::Client::try_from(config).map_err(|error| describe(&error))?;
+        client.send(self.request).await.map_err(|error| describe(&error))
+    }
 }

@@ -18,7 +18,7 @@ pub use cluster::{Cluster, Impersonation};
 pub use connection::{Connection, Connections, TokenSource};
 pub use discovery::{BUILTIN_TABLE, Catalog, Resource};
 pub use error::{Error, Result, Status, optional};
-pub use fetch::{admit_url, fetch, is_url};
+pub use fetch::{WebRequest, admit_url, fetch, is_url};
 pub use gate::{Gate, Policy, Waiting};
 pub use objects::{Collection, Filter, ObjectRef, Pages, WriteOptions, check_name};
 pub use request::{METADATA_LIST, Request, Response, Stream, TABLE};

@@ -66,6 +66,9 @@ pub struct Change {
     /// The values at those paths, for a terminal. Never in an answer, and never a Secret's.
     #[serde(skip)]
     pub values: Vec<(Option<Value>, Option<Value>)>,
+    /// The resourceVersion that the write left, by which a watch knows it for our own.
+    #[serde(skip)]
+    pub version: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

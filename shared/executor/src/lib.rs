@@ -23,7 +23,8 @@ use std::time::SystemTime;
 
 use futures::{StreamExt, stream};
 use kubefn_aws::Aws;
-use kubefn_core::command::{Command, Program};
+use kubefn_cluster::{Cluster, Gate, Impersonation, Policy};
+use kubefn_core::command::{ClusterRef, Command, Program};
 use kubefn_core::event::Bootstrap;
 use kubefn_core::module::ModuleSpec;
 use kubefn_core::outcome::{MAX_ANSWER_BYTES, Outcome, RunResult};
@@ -117,6 +118,15 @@ impl Executor {
 
     pub fn store(&self) -> Result<&Store, Failure> {
         self.store.as_ref().ok_or_else(|| ErrorType::StoreUnavailable.because("there is no store: set KUBEFN_STORE"))
+    }
+
+    /// For work that is no Command: a cluster behind a new gate, with its guard.
+    pub async fn open(&self, reference: Option<&ClusterRef>, origin: Origin) -> Result<Cluster, Failure> {
+        let reference =
+            reference.cloned().or(self.module.only_cluster()).ok_or(Failure::invalid("no cluster is named"))?;
+        let resolved = self.clusters.resolve(&reference, &self.module, origin).await?;
+        let gate = Gate::new(Policy { guards: Vec::from_iter(resolved.guard), ..Policy::default() });
+        Ok(Cluster::new(gate, resolved.connection, Impersonation::of(&resolved.chosen.endpoint.user)))
     }
 
     /// An `Err` means that nothing was run.

@@ -63,6 +63,21 @@ impl Services for ScriptServices<'_> {
         self.executor.health(object).await
     }
 
+    async fn complete_lifecycle_action(&self, parameters: &[(&str, &str)]) -> Result<bool, Thrown> {
+        self.gate.admit_outside("completing a lifecycle action")?;
+        match async {
+            self.executor.aws.client(None, None).await?.auto_scaling("CompleteLifecycleAction", parameters).await
+        }
+        .await
+        {
+            Ok(_) => Ok(true),
+            Err(error) if error.message.contains("No active Lifecycle Action") => Ok(false),
+            Err(error) => {
+                Err(Thrown { code: error.status.unwrap_or(503), message: error.to_string(), reason: error.code })
+            }
+        }
+    }
+
     async fn swap(&self, key: &str, expected: Option<&Value>, value: &Value) -> Result<Value, Thrown> {
         check_key(key)?;
         if value.to_string().len() > MAX_STORED_BYTES {

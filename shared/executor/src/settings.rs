@@ -19,6 +19,8 @@ pub struct Settings {
     pub webhook_tokens: Vec<String>,
     /// Whether what a webhook's script prints goes to stderr.
     pub shows_prints: bool,
+    /// Whether ticks leave the watches to someone who works on them all the time.
+    pub watches_stay_up: bool,
     pub shell_is_off: bool,
     pub memory_bytes: usize,
 }
@@ -45,6 +47,7 @@ impl Settings {
             region: None,
             webhook_tokens: tokens.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect(),
             shows_prints: false,
+            watches_stay_up: false,
             shell_is_off,
             memory_bytes: memory_mib.unwrap_or(LOCAL_MEMORY_MIB) * MIB,
         })

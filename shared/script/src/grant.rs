@@ -27,6 +27,8 @@ pub trait Services {
     async fn swap(&self, key: &str, expected: Option<&Value>, value: &Value) -> Result<Value, Thrown>;
     /// By the module's interpreters, and then the built-in rules.
     async fn health(&self, object: &Value) -> Health;
+    /// Gives whether the action was still waiting.
+    async fn complete_lifecycle_action(&self, parameters: &[(&str, &str)]) -> Result<bool, Thrown>;
 }
 
 impl Grant<'_> {

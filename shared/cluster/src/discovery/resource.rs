@@ -46,6 +46,22 @@ impl Resource {
         BUILTIN.iter().find(|it| it.kind == kind && it.group() == group).cloned()
     }
 
+    /// With no server to ask, a custom kind is known only by its kind and its usual plural.
+    pub fn guessed(api_version: &str, kind: &str) -> Arc<Self> {
+        let lower = kind.to_lowercase();
+        let plural = match lower.strip_suffix('y') {
+            Some(stem) if !stem.ends_with(['a', 'e', 'o']) => format!("{stem}ies"),
+            _ if lower.ends_with(['s', 'x']) => format!("{lower}es"),
+            _ => format!("{lower}s"),
+        };
+        Self::builtin(api_version, kind).unwrap_or_else(|| Self::new(api_version, kind, &plural, true).into())
+    }
+
+    /// Whether kubectl would take this name for such a guessed type.
+    pub fn is_called(api_version: &str, kind: &str, name: &str) -> bool {
+        find(&[Self::guessed(api_version, kind)], name, true).is_some()
+    }
+
     /// From an entry of either form of discovery, or from a CRD's `names`.
     pub(super) fn described(api_version: &str, entry: &Value, namespaced: bool) -> Arc<Self> {
         let first = |keys: [&str; 3]| keys.into_iter().find_map(|key| entry[key].as_str()).unwrap_or_default();

@@ -64,6 +64,7 @@ impl Cluster {
             unverified: false,
             paths: Vec::new(),
             values: Vec::new(),
+            version: String::new(),
         }
     }
 

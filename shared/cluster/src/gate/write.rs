@@ -45,7 +45,13 @@ impl Cluster {
         for (key, subject) in keys.iter().zip(&subjects) {
             let settled = reply.as_ref().and_then(|(code, after, made_up)| {
                 let change = self.settle(subject, *code, after, &request, target)?;
-                Some(self.entry(Change { unverified: *made_up, ..change }, subject, Some(after), &request, target))
+                Some(self.entry(
+                    Change { unverified: *made_up, version: after.resource_version().into(), ..change },
+                    subject,
+                    Some(after),
+                    &request,
+                    target,
+                ))
             });
             self.take_note(subject, target, settled.as_ref(), reply.as_ref().map(|(_, after, _)| after));
             // After a lost reply, a repeat that fails or changes nothing proves nothing about the first attempt.

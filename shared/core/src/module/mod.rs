@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::command::{ClusterRef, ClusterSpec, Command};
 use crate::interpreter::Interpreter;
 use crate::schedule::Schedule;
+use crate::trigger::{Trigger, Watch};
 use crate::{json, text, yaml};
 pub use faults::{Fault, Faults};
 
@@ -31,6 +32,11 @@ pub struct ModuleSpec {
     pub hosts: Vec<String>,
     #[serde(default)]
     pub schedules: Vec<Schedule>,
+    #[serde(default)]
+    pub triggers: Vec<Trigger>,
+    /// The ARNs of the SQS queues whose messages are Commands.
+    #[serde(default)]
+    pub command_queues: Vec<String>,
     #[serde(default)]
     pub interpreters: Vec<Interpreter>,
 }
@@ -55,7 +61,9 @@ impl ModuleSpec {
         read::drop_empty_keys(&mut document);
         let schedules = read::items(&mut document, &["schedules"], faults);
         let interpreters = read::items(&mut document, &["interpreters"], faults);
-        let spec = Self { schedules, interpreters, ..read::leniently(document, faults).unwrap_or_default() };
+        let mut triggers: Vec<Trigger> = read::items(&mut document, &["triggers"], faults);
+        triggers.iter_mut().for_each(Trigger::inherit_cluster);
+        let spec = Self { schedules, triggers, interpreters, ..read::leniently(document, faults).unwrap_or_default() };
         spec.check(faults);
         spec
     }
@@ -76,12 +84,21 @@ impl ModuleSpec {
 
     /// Each command, with its place.
     pub fn commands(&self) -> impl Iterator<Item = ([&str; 3], &Command)> {
-        self.schedules.iter().map(|schedule| (["schedules", &schedule.name, "run"], &schedule.run))
+        let triggered = self
+            .triggers
+            .iter()
+            .flat_map(|it| it.commands().map(|(key, command)| (["triggers", &it.name, key], command)));
+        self.schedules.iter().map(|schedule| (["schedules", &schedule.name, "run"], &schedule.run)).chain(triggered)
+    }
+
+    pub fn watches(&self) -> impl Iterator<Item = (&Trigger, &Watch)> {
+        self.triggers.iter().filter_map(|trigger| Some((trigger, trigger.watch.as_ref()?)))
     }
 
     /// Those with a name, and those that a command gives in place.
     pub fn all_clusters(&self) -> impl Iterator<Item = &ClusterSpec> {
         let references = self.commands().flat_map(|(_, command)| command.cluster_references());
+        let references = references.chain(self.watches().filter_map(|(_, watch)| watch.cluster.as_ref()));
         self.clusters.values().chain(references.filter_map(|reference| match reference {
             ClusterRef::Inline(spec) => Some(&**spec),
             ClusterRef::Name(_) => None,
@@ -98,6 +115,25 @@ impl ModuleSpec {
         check_names("schedules", self.schedules.iter().map(|schedule| schedule.name.as_str()), faults);
         for schedule in &self.schedules {
             faults.within(&["schedules", &schedule.name], |faults| schedule.check(faults));
+        }
+        check_names("triggers", self.triggers.iter().map(|trigger| trigger.name.as_str()), faults);
+        for trigger in &self.triggers {
+            faults.within(&["triggers", &trigger.name], |faults| trigger.check(faults));
+        }
+        for (trigger, watch) in self.watches() {
+            let found = match &watch.cluster {
+                Some(cluster) => self.cluster(cluster).and_then(ClusterSpec::validate),
+                None if self.clusters.len() == 1 => Ok(()),
+                None => Err("is needed, unless the module has exactly one".into()),
+            };
+            faults.note(&["triggers", &trigger.name, "watch", "cluster"], found);
+        }
+        if self
+            .command_queues
+            .iter()
+            .any(|arn| !matches!(arn.split(':').collect::<Vec<_>>()[..], ["arn", _, "sqs", _, _, _]))
+        {
+            faults.add(&["commandQueues"], "each must be a queue's ARN");
         }
         let mut kinds = BTreeSet::new();
         for Interpreter { api_version, kind, .. } in &self.interpreters {

@@ -10,7 +10,7 @@ use crate::{json, text};
 
 const MAX_FAULTS_IN_ONE: usize = 20;
 /// Below these keys, null is a value like any other.
-const DATA_KEYS: [&str; 3] = ["input", "manifests", "values"];
+const DATA_KEYS: [&str; 6] = ["input", "manifests", "values", "match", "labels", "annotations"];
 
 /// Leaves out each field that is at fault. Gives nothing if what is left is not enough.
 pub fn leniently<T: DeserializeOwned>(mut value: Value, faults: &mut Faults) -> Option<T> {

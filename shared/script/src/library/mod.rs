@@ -1,15 +1,18 @@
 //! The functions that scripts get, one to a file. A function's examples are its tests and its reference.
 
 mod age;
+mod complete_lifecycle_action;
 mod condition;
 mod containers;
 mod duration;
 mod edit_containers;
+mod env;
 mod from_base64;
 mod get_path;
 mod has_annotation;
 mod has_label;
 mod health;
+mod http_request;
 mod join;
 mod kube;
 mod kubectl;
@@ -67,6 +70,9 @@ const FUNCTIONS: &[Function] = &[
     store::remove::FUNCTION,
     store::replace::FUNCTION,
     store::update::FUNCTION,
+    env::FUNCTION,
+    http_request::FUNCTION,
+    complete_lifecycle_action::FUNCTION,
     has_label::FUNCTION,
     set_label::FUNCTION,
     remove_label::FUNCTION,

@@ -1,0 +1,92 @@
+//! The module's watches, as the `schedule` function and `kubefn serve` work on them.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kubefn_cluster::Cluster;
+use kubefn_core::command::{ClusterRef, Command};
+use kubefn_core::outcome::Outcome;
+use kubefn_core::{Failure, text};
+use kubefn_executor::{Executor, Invocation, Origin};
+use kubefn_watch::{Runner, Watcher};
+use serde_json::{Value, json};
+
+use crate::Context;
+use crate::metrics::Metrics;
+
+/// Long enough for a stack to be deleted or updated.
+const RELEASE_PAUSE: Duration = Duration::from_mins(30);
+
+pub struct Watches<'a> {
+    executor: &'a Executor,
+    deadline: Option<Timestamp>,
+    metrics: Metrics<'a>,
+}
+
+impl<'a> Watches<'a> {
+    pub fn new(executor: &'a Executor, context: &Context<'_>) -> Self {
+        Self {
+            executor,
+            deadline: context.deadline.and_then(|it| it.try_into().ok()),
+            metrics: Metrics::new(executor, context),
+        }
+    }
+
+    fn watcher(&self, name: &str, time: Timestamp, stay: Duration) -> Result<Watcher<'_>, Failure> {
+        let module = self.executor.module();
+        let found = module.watches().find(|(trigger, _)| trigger.name == name);
+        let (trigger, watch) =
+            found.ok_or_else(|| Failure::invalid(format!("the module has no watch {:?}", text::head(name, 128))))?;
+        let (store, deadline) = (self.executor.store()?, self.deadline);
+        Ok(Watcher { store, runner: self, module: &module.name, trigger, watch, time, deadline, stay })
+    }
+
+    /// Gives its line of the answer. A failure is the next tick's to try again.
+    pub async fn work(&self, name: &str, time: Timestamp, stay: Duration, stop: impl Future<Output = ()>) -> Value {
+        match async { self.watcher(name, time, stay)?.work(stop).await }.await {
+            Ok(None) => json!({"watch": name, "busy": true}),
+            Ok(Some(tally)) => {
+                let runs = ("Runs", "Count", tally.succeeded + tally.failed);
+                self.metrics.emit(
+                    json!({"watch": name, "pending": tally.pending}),
+                    &[runs, ("Failures", "Count", tally.failed)],
+                );
+                json!({"watch": name, "succeeded": tally.succeeded, "failed": tally.failed, "pending": tally.pending})
+            }
+            Err(failure) => {
+                let line = json!({"watch": name, "error": failure.to_string()});
+                self.metrics.emit(line.clone(), &[("Failures", "Count", 1)]);
+                line
+            }
+        }
+    }
+
+    /// Takes the finalizers of one watch off, or with `None` those of all. Gives how many there were.
+    pub async fn release(&self, only: Option<&str>) -> Result<usize, Failure> {
+        let all = self.executor.module().watches().filter(|(trigger, _)| only.is_none() && trigger.finalize.is_some());
+        let mut released = 0;
+        for name in all.map(|(trigger, _)| trigger.name.as_str()).chain(only) {
+            match self.watcher(name, Timestamp::now(), Duration::ZERO)?.release(RELEASE_PAUSE).await {
+                Err(failure)
+                    if kubefn_executor::is_gone(&failure)
+                        || failure.error_message.contains("doesn't have a resource type") => {}
+                count => released += count?,
+            }
+        }
+        Ok(released)
+    }
+}
+
+#[async_trait(?Send)]
+impl Runner for Watches<'_> {
+    async fn open(&self, cluster: Option<&ClusterRef>) -> Result<Cluster, Failure> {
+        self.executor.open(cluster, Origin::Module).await
+    }
+
+    async fn run(&self, command: &Command, deadline: Option<Timestamp>) -> Result<Outcome, Failure> {
+        self.executor
+            .run(command, &Invocation { origin: Origin::Module, deadline: deadline.map(Into::into), bootstrap: None })
+            .await
+    }
+}
