@@ -22,6 +22,7 @@ Parameters:
   Stacks: {<<: *switch, Default: "on", Description: The function behind CloudFormation's custom resources.}
   Schedules: {<<: *switch, Default: "off", Description: The tick and its queue for schedules and watches. Needs a module.}
   Events: {<<: *switch, Default: "off", Description: The function for triggers and its queue. Needs a module.}
+  Admission: {<<: *switch, Default: "off", Description: The admission webhooks. Needs a module.}
   Interpreter: {<<: *switch, Default: "off", Description: The interpreter webhook for Karmada.}
   WebhookConcurrency:
     Description: Reserved for each webhook, and so also its limit. 0 reserves nothing.
@@ -57,17 +58,18 @@ Rules:
     RuleCondition: {Fn::Not: [{Fn::Equals: [{Ref: SubnetIds}, ""]}]}
     Assertions: [{Assert: {Fn::Not: [{Fn::Equals: [{Ref: SecurityGroupIds}, ""]}]}, AssertDescription: SubnetIds needs SecurityGroupIds.}]
   ModuleIsGiven:
-    RuleCondition: {Fn::Or: [{Fn::Equals: [{Ref: Schedules}, "on"]}, {Fn::Equals: [{Ref: Events}, "on"]}]}
+    RuleCondition: {Fn::Or: [{Fn::Equals: [{Ref: Schedules}, "on"]}, {Fn::Equals: [{Ref: Events}, "on"]}, {Fn::Equals: [{Ref: Admission}, "on"]}]}
     Assertions:
       - Assert: {Fn::Not: [{Fn::Equals: [{Ref: ModuleKey}, ""]}]}
-        AssertDescription: Schedules and Events need ModuleKey.
+        AssertDescription: Schedules and Events and Admission need ModuleKey.
 
 Conditions:
   HasStacks: {Fn::Equals: [{Ref: Stacks}, "on"]}
   HasSchedules: {Fn::Equals: [{Ref: Schedules}, "on"]}
   HasEvents: {Fn::Equals: [{Ref: Events}, "on"]}
   HasInterpreter: {Fn::Equals: [{Ref: Interpreter}, "on"]}
-  HasWebhooks: {Fn::Equals: [{Ref: Interpreter}, "on"]}
+  HasAdmission: {Fn::Equals: [{Ref: Admission}, "on"]}
+  HasWebhooks: {Fn::Or: [{Condition: HasInterpreter}, {Condition: HasAdmission}]}
   Reserves: {Fn::Not: [{Fn::Equals: [{Ref: WebhookConcurrency}, "0"]}]}
   HasEntries:
     Fn::And: [{Fn::Equals: [{Ref: AccessEntries}, "on"]}, {Fn::Not: [{Fn::Equals: [{Ref: EksCluster}, ""]}]}]
@@ -579,6 +581,56 @@ Resources:
       <<: &viaUrlPermission {Principal: "*", Action: lambda:InvokeFunction, InvokedViaFunctionUrl: true}
       FunctionName: {Ref: InterpreterFunction}
 
+  AdmissionLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: HasAdmission
+    Properties: {LogGroupName: {Fn::Sub: "/aws/lambda/${AWS::StackName}-admission"}, RetentionInDays: {Ref: LogRetentionDays}}
+
+  AdmissionRole:
+    Type: AWS::IAM::Role
+    Condition: HasAdmission
+    Properties:
+      AssumeRolePolicyDocument: *forLambda
+      Policies:
+        - PolicyName: own
+          PolicyDocument: {Version: "2012-10-17", Statement: [{<<: *logs, Resource: {Fn::GetAtt: [AdmissionLogs, Arn]}}]}
+
+  AdmissionFunction:
+    Type: AWS::Lambda::Function
+    Condition: HasAdmission
+    Metadata: *build
+    Properties:
+      <<: *webhookFunction
+      Description: Mutates and validates what is sent to a cluster
+      FunctionName: {Fn::Sub: "${AWS::StackName}-admission"}
+      Handler: admission
+      Role: {Fn::GetAtt: [AdmissionRole, Arn]}
+
+  AdmissionUrl:
+    Type: AWS::Lambda::Url
+    Condition: HasAdmission
+    Properties: {TargetFunctionArn: {Fn::GetAtt: [AdmissionFunction, Arn]}, AuthType: NONE}
+
+  AdmissionUrlPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasAdmission
+    Properties: {<<: *urlPermission, FunctionName: {Ref: AdmissionFunction}}
+
+  AdmissionPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasAdmission
+    Properties: {<<: *viaUrlPermission, FunctionName: {Ref: AdmissionFunction}}
+
+  AdmissionThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAdmission
+    Properties:
+      <<: *alarm
+      AlarmDescription: Reviews are turned away, so requests fail or go unchecked. Raise WebhookConcurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{Name: FunctionName, Value: {Ref: AdmissionFunction}}]
+
 Outputs:
   RunFunctionArn: {Value: {Fn::GetAtt: [Run, Arn]}}
   RunRoleArn: {Value: {Fn::GetAtt: [RunRole, Arn]}}
@@ -593,5 +645,6 @@ Outputs:
   EventQueueArn: {Condition: HasEvents, Value: {Fn::GetAtt: [EventQueue, Arn]}}
   Store: {Value: {Fn::Sub: ["s3://${Bucket}", *bucket]}}
   DeadLetterQueue: {Value: {Ref: DeadLetters}}
+  AdmissionUrl: {Condition: HasAdmission, Value: {Fn::GetAtt: [AdmissionUrl, FunctionUrl]}}
   InterpreterUrl: {Condition: HasInterpreter, Value: {Fn::GetAtt: [InterpreterUrl, FunctionUrl]}}
   WebhookTokenSecret: {Condition: HasWebhooks, Value: {Ref: WebhookToken}}

@@ -1,5 +1,8 @@
 //! `kubefn test`: the cases in a module's `tests` folder.
 
+use kubefn_admission::Request;
+use kubefn_cluster::Resource;
+use kubefn_core::module::ModuleSpec;
 use kubefn_core::object::Fields;
 use kubefn_core::{Failure, envelope, json, yaml};
 use kubefn_executor::{Executor, Settings};
@@ -16,6 +19,7 @@ struct Case {
     name: String,
     interpret: Option<Value>,
     health: Option<Value>,
+    admit: Option<Value>,
     event: Option<Value>,
     watched: Option<Value>,
     /// What the answer must hold. It may have more.
@@ -25,6 +29,8 @@ struct Case {
 }
 
 const QUESTION_FIELDS: [&str; 5] = ["operation", "object", "observedObject", "replicas", "aggregatedStatus"];
+const REQUEST_FIELDS: [&str; 9] =
+    ["object", "oldObject", "operation", "resource", "subResource", "namespace", "name", "userInfo", "dryRun"];
 
 pub async fn run(filter: String, settings: Settings) -> Result<i32, Failure> {
     let folder = settings.module.clone().unwrap_or_default().join("tests");
@@ -67,33 +73,21 @@ impl Case {
         if self.expect.is_some() == self.expect_error.is_some() {
             return Err("give one of `expect` and `expectError`".into());
         }
-        let module = executor.module();
-        match (&self.interpret, &self.health, &self.event, &self.watched) {
-            (Some(question), None, None, None) => {
-                match question.entries().find(|(name, _)| !QUESTION_FIELDS.contains(&name.as_str())) {
-                    Some((name, _)) => Err(format!("`interpret` has no field `{name}`")),
-                    None => Ok(executor.interpret(&json::typed(question.clone())?).await),
-                }
+        match (&self.interpret, &self.health, &self.admit, &self.event, &self.watched) {
+            (Some(question), None, None, None, None) => {
+                only_known("interpret", question, &QUESTION_FIELDS)?;
+                Ok(executor.interpret(&json::typed(question.clone())?).await)
             }
-            (None, Some(object), None, None) => Ok(Ok(json!(executor.health(object).await))),
-            (None, None, Some(event), None) => Ok(envelope::unwrap(event).map(|messages| {
-                let runs = messages.iter().flat_map(|it| {
-                    module
-                        .triggers
-                        .iter()
-                        .filter(|trigger| trigger.is_for(&it.body))
-                        .map(|trigger| (&trigger.name, &it.body))
-                });
-                let (triggers, inputs): (Vec<_>, Vec<_>) = runs.unzip();
-                json!({"triggers": triggers, "inputs": inputs})
-            })),
-            (None, None, None, Some(object)) => {
-                let is_of_kind =
-                    |name: &str| kubefn_cluster::Resource::is_called(object.api_version(), object.kind(), name);
-                let watches = module.watches().filter(|(_, watch)| is_of_kind(&watch.kind) && watch.matches(object));
+            (None, Some(object), None, None, None) => Ok(Ok(json!(executor.health(object).await))),
+            (None, None, Some(request), None, None) => admit(executor, request.clone()).await.map(Ok),
+            (None, None, None, Some(event), None) => Ok(triggered(executor.module(), event)),
+            (None, None, None, None, Some(object)) => {
+                let is_of_kind = |name: &str| Resource::is_called(object.api_version(), object.kind(), name);
+                let watches =
+                    executor.module().watches().filter(|(_, watch)| is_of_kind(&watch.kind) && watch.matches(object));
                 Ok(Ok(json!({"triggers": Vec::from_iter(watches.map(|(trigger, _)| &trigger.name))})))
             }
-            _ => Err("give one of `interpret`, `health`, `event` and `watched`".into()),
+            _ => Err("give one of `interpret`, `health`, `admit`, `event` and `watched`".into()),
         }
     }
 
@@ -109,6 +103,32 @@ impl Case {
             }
         }
     }
+}
+
+fn only_known(key: &str, given: &Value, known: &[&str]) -> Result<(), String> {
+    given
+        .entries()
+        .find(|(name, _)| !known.contains(&name.as_str()))
+        .map_or(Ok(()), |(name, _)| Err(format!("`{key}` has no field `{name}`")))
+}
+
+async fn admit(executor: &Executor, mut given: Value) -> Result<Value, String> {
+    only_known("admit", &given, &REQUEST_FIELDS)?;
+    let mut request = Request::simulated(given.remove(&["object"]).unwrap_or_default(), &given)?;
+    let verdict = executor.rehearse_admission(&mut request).await;
+    let mut response = verdict.response();
+    response["deniedBy"] = verdict.denials.iter().map(|(rule, _)| rule.as_str()).collect();
+    (response["changedBy"], response["object"]) = (json!(verdict.changed_by), request.object().clone());
+    Ok(response)
+}
+
+fn triggered(module: &ModuleSpec, event: &Value) -> Result<Value, String> {
+    let messages = envelope::unwrap(event)?;
+    let runs = messages.iter().flat_map(|it| {
+        module.triggers.iter().filter(|trigger| trigger.is_for(&it.body)).map(|trigger| (&trigger.name, &it.body))
+    });
+    let (triggers, inputs): (Vec<_>, Vec<_>) = runs.unzip();
+    Ok(json!({"triggers": triggers, "inputs": inputs}))
 }
 
 /// Only the fields that the expectation names. An empty map there stands for an empty map.

@@ -3,7 +3,9 @@
 // The compiler counts each level of nested `async fn`, from here down to a socket.
 #![recursion_limit = "256"]
 
+mod audit;
 mod cases;
+mod chart;
 mod clusters;
 mod deploy;
 mod interpret;
@@ -16,6 +18,7 @@ mod safety;
 mod schedules;
 mod serve;
 mod setup;
+mod sidecar;
 mod sync;
 mod watches;
 
@@ -89,6 +92,13 @@ enum Action {
     /// Ask the interpreter about an object
     #[command(after_help = "Example:\n  kubefn interpret InterpretReplica -f worker.yaml")]
     Interpret(interpret::Options),
+    /// Show what the admission rules would deny or change, in a cluster or in files
+    Audit(audit::Options),
+    /// Show the sidecars' sizes for a Pod, or draw their curves
+    #[command(
+        after_help = "Examples:\n  kubefn sidecar -f web.yaml\n  kubefn sidecar -e 'min(max(cpu*25%, 100m), 1)' --svg curve.svg"
+    )]
+    Sidecar(sidecar::Options),
     /// Print the webhook configurations for the module. They hold the webhook's token
     Manifests(manifests::Options),
     /// Print the JSON Schema of kubefn.yaml
@@ -185,6 +195,10 @@ async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
         Action::Interpret(options) => interpret::perform(options, setup.settings_here()?).await,
         Action::Manifests(options) => {
             manifests::perform(options, setup.settings_here()?).await.map(|()| 0).map_err(failure)
+        }
+        Action::Audit(options) => audit::perform(options, setup.settings_with_module()?).await.map_err(failure),
+        Action::Sidecar(options) => {
+            sidecar::perform(options, setup.settings_here()?).await.map(|()| 0).map_err(failure)
         }
         Action::Schema => {
             print(format!("{:#}", ModuleSpec::schema()));

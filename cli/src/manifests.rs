@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use kubefn_admission::Phase;
 use kubefn_core::object::split_api_version;
 use kubefn_core::{interpreter, json, text, yaml};
 use kubefn_executor::{Executor, Settings};
@@ -12,6 +13,8 @@ use serde_json::{Value, json};
 use crate::deploy::{self, Target};
 use crate::serve::{DEFAULT_ADDRESS, Identity};
 use crate::{Fallible, print};
+
+pub const STACK_LABEL: &str = "kubefn.dev/stack";
 
 #[derive(Args)]
 pub struct Options {
@@ -42,9 +45,23 @@ impl Address {
     }
 }
 
+/// Those of a stack are labelled, so that `kubefn destroy` finds them.
+pub fn for_admission(executor: &Executor, address: &Address, stack: Option<&str>) -> Result<Vec<Value>, String> {
+    let labels = stack.map(|stack| json!({STACK_LABEL: text::dns_label(stack)}));
+    let metadata = json::without_nulls(json!({"name": executor.module().object_name(), "labels": labels}));
+    let configuration = |phase| {
+        executor.admission().configuration(phase, &metadata, address.client_config(Hook::Admit(phase))).transpose()
+    };
+    [Phase::Mutate, Phase::Validate].into_iter().filter_map(configuration).collect()
+}
+
 impl Options {
+    fn is_deployed(&self) -> bool {
+        self.target.eks.is_some() || self.target.stack.is_some()
+    }
+
     async fn address(&self, function: &str, executor: &Executor) -> Fallible<Address> {
-        if self.target.eks.is_some() || self.target.stack.is_some() {
+        if self.is_deployed() {
             return deploy::webhook_address(&self.target, function, &executor.aws).await;
         }
         let url = self.url.clone().unwrap_or(format!("https://{DEFAULT_ADDRESS}"));
@@ -79,6 +96,10 @@ pub async fn perform(options: Options, settings: Settings) -> Fallible<()> {
                 "rules": kinds.iter().map(rule).collect::<Value>(),
             }],
         }));
+    }
+    if executor.module().admission.is_used() {
+        let stack = options.is_deployed().then(|| options.target.stack_name()).transpose()?;
+        manifests.extend(for_admission(&executor, &options.address("Admission", &executor).await?, stack.as_deref())?);
     }
     if manifests.is_empty() {
         return Err("the module has nothing that a webhook would answer".into());

@@ -3,6 +3,7 @@
 // The compiler counts each level of nested `async fn`, from here down to a socket.
 #![recursion_limit = "256"]
 
+mod admission;
 mod events;
 mod interpreter;
 mod log;
@@ -26,7 +27,7 @@ use serde_json::Value;
 pub use log::Level;
 use webhook::Hook;
 
-pub const NAMES: [&str; 5] = ["run", "schedule", "events", "stack", "interpreter"];
+pub const NAMES: [&str; 6] = ["run", "schedule", "events", "stack", "admission", "interpreter"];
 /// Lambda's own limit, held locally too.
 pub const MAX_EVENT_BYTES: usize = 6 * MIB;
 
@@ -57,10 +58,10 @@ impl Function {
         let Some(name) = NAMES.into_iter().find(|known| *known == name) else {
             return Err(Failure::invalid(format!("there is no function {name:?}; there is: {}", NAMES.join(", "))));
         };
-        if settings.module.is_none() && matches!(name, "schedule" | "events") {
+        if settings.module.is_none() && matches!(name, "schedule" | "events" | "admission") {
             return Err(Failure::invalid(format!("the function {name} needs a module: set KUBEFN_MODULE")));
         }
-        if settings.webhook_tokens.is_empty() && name == "interpreter" {
+        if settings.webhook_tokens.is_empty() && matches!(name, "admission" | "interpreter") {
             return Err(ErrorType::Refused.because(format!("the function {name} needs KUBEFN_WEBHOOK_TOKEN")));
         }
         Ok(Self { name, executor: Executor::new(settings)?, log_level: Level::from_environment(default_log_level)? })
@@ -86,6 +87,7 @@ impl Function {
             "schedule" => schedule::handle(executor, &event, context).boxed_local().await,
             "events" => events::handle(executor, &event, context).boxed_local().await,
             "stack" => stack::handle(executor, event, context).boxed_local().await,
+            "admission" => webhook::handle(executor, &Hook::ALL[..2], &event).await,
             "interpreter" if event.get("health").is_some() => interpreter::health(executor, event).await,
             "interpreter" => webhook::handle(executor, &[Hook::Interpret], &event).await,
             _ => return run::handle(executor, event, context, line).boxed_local().await,

@@ -1,15 +1,17 @@
 //! The way into the webhooks: a secret first path segment, and a JSON body.
 
+use kubefn_admission::Phase;
 use kubefn_core::object::Fields;
 use kubefn_core::{Failure, text};
 use kubefn_executor::Executor;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
-use crate::interpreter;
+use crate::{admission, interpreter};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Hook {
+    Admit(Phase),
     Interpret,
 }
 
@@ -26,10 +28,12 @@ impl Response {
 }
 
 impl Hook {
-    pub const ALL: [Self; 1] = [Self::Interpret];
+    pub const ALL: [Self; 3] = [Self::Admit(Phase::Mutate), Self::Admit(Phase::Validate), Self::Interpret];
 
     pub fn segment(self) -> &'static str {
         match self {
+            Self::Admit(Phase::Mutate) => "mutate",
+            Self::Admit(Phase::Validate) => "validate",
             Self::Interpret => "interpret",
         }
     }
@@ -53,6 +57,7 @@ impl Hook {
             return Response::refusal(400, "expected JSON with `request.uid`");
         };
         let answer = match self {
+            Self::Admit(phase) => admission::review(executor, phase, request).await,
             Self::Interpret => interpreter::review(executor, request).await,
         };
         Response { status: 200, body: answer.to_string() }

@@ -4,6 +4,7 @@
 
 mod accidents;
 mod account;
+mod admission;
 mod cdk;
 mod cli;
 mod connecting;

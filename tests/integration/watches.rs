@@ -42,16 +42,20 @@ fn set(bench: &Bench, name: &str, value: &str) {
 #[test]
 fn a_failed_event_is_retried_in_order_and_holds_up_no_other_object() {
     let mut bench = Bench::prepared();
-    let front = bench.behind(|_| Reaction::Forward);
+    let lists = Arc::new(AtomicU32::new(0));
+    let count = lists.clone();
+    let _front = bench.behind(move |request| {
+        count.fetch_add((!request.target().contains("watch=true")).into(), Relaxed);
+        Reaction::Forward
+    });
     let deployment = watching(&bench, json!({}), json!({}));
     let function = deployment.start("schedule");
     deployment.write("a", "");
     catch_up(&function, 0);
-    front.take_requests();
     ["a", "b"].iter().for_each(|name| set(&bench, name, "2"));
     bench.real("delete cm a", "");
     assert_eq!(catch_up(&function, 1), json!({"watch": "w", "succeeded": 1, "failed": 1, "pending": 3}));
-    assert_eq!(front.take_requests().len(), 1);
+    assert_eq!(lists.load(Relaxed), 1);
     assert_eq!(catch_up(&function, 1)["failed"], 0);
     assert_contains(&deployment.cli("watches").1, "exit code 1");
     std::fs::remove_file(deployment.module.path().join("a")).unwrap();

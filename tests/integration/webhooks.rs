@@ -87,7 +87,7 @@ fn only_a_known_token_gets_in() {
 
 #[test]
 fn a_webhooks_role_allows_only_its_log() {
-    for function in ["Interpreter"] {
+    for function in ["Admission", "Interpreter"] {
         let grants = crate::roles::grants(function);
         assert!(grants.len() == 2 && grants.iter().all(|(action, _)| action.starts_with("logs:")));
     }

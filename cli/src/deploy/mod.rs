@@ -1,9 +1,9 @@
 //! `kubefn deploy` and `kubefn destroy`: one CloudFormation stack.
 
 mod bundle;
-mod cleanup;
 mod credentials;
 mod grants;
+mod in_cluster;
 mod network;
 pub mod remote;
 mod stack;
@@ -20,7 +20,7 @@ use kubefn_core::reference::Source;
 use kubefn_core::text;
 use kubefn_executor::{Executor, Settings};
 
-use crate::manifests::Address;
+use crate::manifests::{Address, for_admission};
 use crate::options::assignment;
 use crate::{Fallible as Result, print};
 pub use bundle::files_below;
@@ -55,10 +55,13 @@ pub struct Options {
     /// Keep the functions out of the cluster's VPC
     #[arg(long)]
     no_vpc: bool,
+    /// Then have the stack install the admission webhooks' configurations in its cluster
+    #[arg(long)]
+    install_webhooks: bool,
 }
 
 impl Target {
-    fn stack_name(&self) -> Result<String> {
+    pub fn stack_name(&self) -> Result<String> {
         let name = match (&self.stack, &self.eks) {
             (Some(name), _) => name.clone(),
             (None, Some(cluster)) => format!("kubefn-{}", cluster.replace('_', "-")),
@@ -118,6 +121,12 @@ pub async fn deploy(options: Options, settings: Settings) -> Result<()> {
     let url = format!("https://{}.s3.{}.{}/{key}", artifacts.bucket, client.region, client.domain());
     let stack = stack.deploy(&url, &parameters).await?;
     stack.outputs().iter().for_each(|(name, value)| print(format!("{name}: {value}")));
+    if options.install_webhooks {
+        let address = webhook_address(&options.target, "Admission", &executor.aws).await?;
+        in_cluster::install_webhooks(&client, &stack, for_admission(&executor, &address, Some(&name))?).await?;
+    } else if executor.module().admission.is_used() {
+        warn("the webhooks' configurations were left as they are. Use --install-webhooks, or apply `kubefn manifests`");
+    }
     Ok(())
 }
 
@@ -196,7 +205,7 @@ pub async fn destroy(target: Target, is_agreed: bool, skips_cleanup: bool, setti
                 "nothing was deleted, since the cluster could not be tidied first (--skip-cleanup goes on anyway): {why}"
             )
         };
-        cleanup::before_destroy(&client, &name, &outputs).await.map_err(advice)?;
+        in_cluster::tidy(&client, &stack).await.map_err(advice)?;
     }
     stack.delete().await?;
     if let Some(bucket) = outputs.get("Store").and_then(|url| S3Url::parse(url)).map(|url| url.bucket) {

@@ -13,7 +13,7 @@ const POLL: Duration = Duration::from_secs(2);
 
 pub struct Stack<'a> {
     client: &'a Client<'a>,
-    name: &'a str,
+    pub name: &'a str,
     /// Null if there is none.
     description: Value,
 }

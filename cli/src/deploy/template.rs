@@ -19,7 +19,8 @@ pub fn switches(module: &ModuleSpec) -> Parameters {
         switch("Schedules", !module.schedules.is_empty() || module.watches().next().is_some()),
         switch("Events", module.triggers.iter().any(|it| it.pattern.is_some()) || !module.command_queues.is_empty()),
     ]);
-    // Never switched off unasked: a control plane may be calling it, for the bundled kinds alone.
+    // Never switched off unasked: a control plane may still be calling them.
+    switches.extend(module.admission.is_used().then(|| switch("Admission", true)));
     switches.extend((!module.interpreters.is_empty()).then(|| switch("Interpreter", true)));
     switches
 }

@@ -1,5 +1,6 @@
 //! The pure part of kubefn: types and decisions, with no runtime, network or files.
 
+pub mod admission;
 pub mod command;
 pub mod duration;
 pub mod eks;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::object::is_terminating;
+use crate::object::{Fields, is_terminating};
 use crate::selector::Selector;
 
 /// A name, or `{regex: ...}`, which must match the whole name.
@@ -47,13 +47,39 @@ pub struct Conditions<'a> {
     pub deleting: Option<bool>,
 }
 
-/// An object, with the names that a request may know better than it does.
+/// What conditions look at, found once for any number of them.
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     /// A Namespace counts as in itself. Any other cluster-scoped object is in none.
     pub namespace: Option<&'a str>,
     pub name: &'a str,
-    pub object: &'a Value,
+    labels: &'a Value,
+    annotations: &'a Value,
+    is_deleting: bool,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn of(object: &'a Value) -> Self {
+        let (name, metadata) = (object.name(), &object["metadata"]);
+        let namespace =
+            if (object.api_version(), object.kind()) == ("v1", "Namespace") { Some(name) } else { object.namespace() };
+        Self {
+            namespace,
+            name,
+            labels: &metadata["labels"],
+            annotations: &metadata["annotations"],
+            is_deleting: is_terminating(object),
+        }
+    }
+
+    /// A request may know these where its object does not.
+    pub fn or_named(self, namespace: Option<&'a str>, name: &'a str) -> Self {
+        Self { namespace: namespace.or(self.namespace), name: if name.is_empty() { self.name } else { name }, ..self }
+    }
+
+    pub fn is_in(&self, namespaces: &[Name]) -> bool {
+        self.namespace.is_some_and(|namespace| namespaces.iter().any(|it| it.matches(namespace)))
+    }
 }
 
 impl Name {
@@ -108,16 +134,13 @@ impl TryFrom<MarksSpec> for Marks {
 }
 
 impl Conditions<'_> {
-    pub fn hold_for(&self, Candidate { namespace, name, object }: Candidate) -> bool {
-        let is_in = |names: &[Name]| namespace.is_some_and(|namespace| names.iter().any(|it| it.matches(namespace)));
-        let has =
-            |marks: Option<&Marks>, field: &str| marks.is_none_or(|marks| marks.0.matches(&object["metadata"][field]));
-        self.namespaces.is_none_or(is_in)
-            && !is_in(self.ignore_namespaces)
-            && self.names.is_none_or(|names| names.iter().any(|it| it.matches(name)))
-            && has(self.labels, "labels")
-            && has(self.annotations, "annotations")
-            && self.deleting.is_none_or(|wanted| wanted == is_terminating(object))
+    pub fn hold_for(&self, it: &Candidate) -> bool {
+        self.namespaces.is_none_or(|namespaces| it.is_in(namespaces))
+            && !it.is_in(self.ignore_namespaces)
+            && self.names.is_none_or(|names| names.iter().any(|name| name.matches(it.name)))
+            && self.labels.is_none_or(|wanted| wanted.0.matches(it.labels))
+            && self.annotations.is_none_or(|wanted| wanted.0.matches(it.annotations))
+            && self.deleting.is_none_or(|wanted| wanted == it.is_deleting)
     }
 
     pub fn validate(&self) -> Result<(), String> {

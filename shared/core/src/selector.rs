@@ -66,6 +66,21 @@ impl Selector {
         Ok(Self(requirements))
     }
 
+    /// As a LabelSelector, which has no form for `<` and `>`, and so may match more.
+    pub fn to_object(&self) -> Value {
+        let expression = |Requirement { key, test }: &Requirement| {
+            let (operator, values) = match test {
+                Test::Equals(value) => ("In", std::slice::from_ref(value)),
+                Test::In(values) => ("In", &values[..]),
+                Test::NotIn(values) => ("NotIn", &values[..]),
+                Test::Absent => ("DoesNotExist", &[][..]),
+                Test::Exists | Test::Above(_) | Test::Below(_) => ("Exists", &[][..]),
+            };
+            serde_json::json!({"key": key, "operator": operator, "values": values})
+        };
+        serde_json::json!({"matchExpressions": self.0.iter().map(expression).collect::<Value>()})
+    }
+
     pub fn matches(&self, labels: &Value) -> bool {
         self.0.iter().all(|Requirement { key, test }| {
             let label = labels[key].as_str();

@@ -7,7 +7,6 @@ use serde_json::Value;
 use crate::command::{ClusterRef, Command, is_dns_label};
 use crate::matching::{Candidate, Conditions, Marks, Name};
 use crate::module::Faults;
-use crate::object::Fields;
 use crate::pattern::Pattern;
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,13 +107,9 @@ impl Watch {
 
     /// For an object of its kind. The server judges `fields`.
     pub fn matches(&self, object: &Value) -> bool {
-        let namespace = if (object.api_version(), object.kind()) == ("v1", "Namespace") {
-            Some(object.name())
-        } else {
-            object.namespace()
-        };
-        self.namespace.as_deref().is_none_or(|only| namespace == Some(only))
-            && self.conditions().hold_for(Candidate { namespace, name: object.name(), object })
+        let candidate = Candidate::of(object);
+        self.namespace.as_deref().is_none_or(|only| candidate.namespace == Some(only))
+            && self.conditions().hold_for(&candidate)
     }
 
     /// Changes whenever the set of objects that it means does.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use kubefn_admission::Phase;
 use kubefn_core::command::{ClusterRef, Command, Program, Script, confined_path};
 use kubefn_core::interpreter::{HEALTH_FUNCTION, Interpreter, Operation};
 use kubefn_core::module::{Fault, Faults};
@@ -42,6 +43,14 @@ pub async fn check(directory: &Path, settings: Settings) -> Result<Vec<Fault>, F
     }
     for interpreter in &executor.module().interpreters {
         checker.interpreter(interpreter).await;
+    }
+    for (place, script) in executor.module().admission.scripts() {
+        checker.rhai(&place, script).await;
+    }
+    for phase in [Phase::Mutate, Phase::Validate] {
+        if let Err(why) = executor.admission().configuration(phase, &Value::Null, Value::Null) {
+            checker.faults.add(&["admission", "rules"], why).is_warning = true;
+        }
     }
     Ok(checker.faults.located(&text))
 }

@@ -1,5 +1,6 @@
 //! The one executor: loads the module, resolves clusters, and runs a Command.
 
+mod admit;
 mod aws_cli;
 mod check;
 mod clusters;
@@ -94,6 +95,7 @@ pub struct Executor {
     clusters: Clusters,
     sandbox: Sandbox,
     pure_scripts: PureScripts,
+    admission_scopes: std::cell::OnceCell<kubefn_admission::Scopes>,
 }
 
 impl Executor {
@@ -109,7 +111,17 @@ impl Executor {
         let store = settings.store.as_deref().map(|location| Store::open(location, &aws)).transpose();
         let store = store.map_err(|why| ErrorType::StoreUnavailable.because(why))?;
         let (sandbox, clusters) = (Sandbox::new(program.clone()), Clusters::new(aws.clone()));
-        Ok(Self { settings, aws, program, module, store, clusters, sandbox, pure_scripts: PureScripts::default() })
+        Ok(Self {
+            settings,
+            aws,
+            program,
+            module,
+            store,
+            clusters,
+            sandbox,
+            pure_scripts: PureScripts::default(),
+            admission_scopes: Default::default(),
+        })
     }
 
     pub fn module(&self) -> &ModuleSpec {

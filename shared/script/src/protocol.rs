@@ -15,6 +15,8 @@ pub enum Task {
     Compile,
     /// Call this function with the list `input`. Gives a list of its result, which is empty if there is no such function.
     Call(String),
+    /// Run it with each field of `input` as a variable. Gives `denials` and `warnings`, and if it `mutates`, `object`.
+    Admit { mutates: bool },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,10 +6,12 @@ use futures::stream::{self, LocalBoxStream, StreamExt};
 use kubefn_cluster::{Collection, Error, Filter, Pages, Result, Status, Stream};
 use kubefn_core::object::Fields;
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 /// The server sends a bookmark two seconds before a watch times out, and otherwise only once a minute.
 const WATCH_SECONDS: u64 = 3;
+/// A watch that ends after this much silence has told all.
+const QUIET: Duration = Duration::from_secs(1);
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 const MAX_BREAKS: u32 = 5;
@@ -33,7 +35,7 @@ pub enum News {
 enum Source {
     None,
     List(Box<Pages>),
-    Watch { stream: Stream, has_told: bool },
+    Watch { stream: Stream, last_heard: Instant },
 }
 
 struct Feed {
@@ -93,7 +95,10 @@ impl Feed {
                 let request =
                     self.collection.list_request(&self.filter)?.param("watch", true).param("allowWatchBookmarks", true);
                 let request = request.param("resourceVersion", &self.cursor).param("timeoutSeconds", WATCH_SECONDS);
-                self.source = Source::Watch { stream: self.collection.cluster.stream(request).await?, has_told: false };
+                self.source = Source::Watch {
+                    stream: self.collection.cluster.stream(request).await?,
+                    last_heard: Instant::now(),
+                };
                 Ok(None)
             }
             Source::List(pages) => {
@@ -105,15 +110,15 @@ impl Feed {
                 self.cursor = page.resource_version().into();
                 Ok(Some(News::Page(page.take_list("items").into_iter().map(|item| self.tidied(item)).collect())))
             }
-            Source::Watch { stream, has_told } => {
+            Source::Watch { stream, last_heard } => {
                 let Some(line) = stream.line().await? else {
-                    // A server that has sent no bookmark has at least nothing more to say.
-                    let news = (!*has_told).then(|| News::CaughtUp { cursor: self.cursor.clone() });
+                    // There is no bookmark where it would say no more than the cursor does.
+                    let news = (last_heard.elapsed() > QUIET).then(|| News::CaughtUp { cursor: self.cursor.clone() });
                     self.source = Source::None;
                     sleep(RECONNECT_PAUSE).await;
                     return Ok(news);
                 };
-                *has_told = true;
+                *last_heard = Instant::now();
                 self.read(serde_json::from_slice(&line).map_err(|_| "the watch was cut off")?).map(Some)
             }
         }

@@ -46,6 +46,11 @@ impl Resource {
         BUILTIN.iter().find(|it| it.kind == kind && it.group() == group).cloned()
     }
 
+    /// By any name that kubectl takes for it.
+    pub fn builtin_called(name: &str) -> Option<Arc<Self>> {
+        find(&BUILTIN, name, false)
+    }
+
     /// With no server to ask, a custom kind is known only by its kind and its usual plural.
     pub fn guessed(api_version: &str, kind: &str) -> Arc<Self> {
         let lower = kind.to_lowercase();

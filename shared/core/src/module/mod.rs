@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::admission::Admission;
 use crate::command::{ClusterRef, ClusterSpec, Command};
 use crate::interpreter::Interpreter;
 use crate::schedule::Schedule;
@@ -38,6 +39,8 @@ pub struct ModuleSpec {
     #[serde(default)]
     pub command_queues: Vec<String>,
     #[serde(default)]
+    pub admission: Admission,
+    #[serde(default)]
     pub interpreters: Vec<Interpreter>,
 }
 
@@ -63,7 +66,14 @@ impl ModuleSpec {
         let interpreters = read::items(&mut document, &["interpreters"], faults);
         let mut triggers: Vec<Trigger> = read::items(&mut document, &["triggers"], faults);
         triggers.iter_mut().for_each(Trigger::inherit_cluster);
-        let spec = Self { schedules, triggers, interpreters, ..read::leniently(document, faults).unwrap_or_default() };
+        let (rules, sidecars) = (
+            read::items(&mut document, &["admission", "rules"], faults),
+            read::items(&mut document, &["admission", "sidecars"], faults),
+        );
+        let mut spec =
+            Self { schedules, triggers, interpreters, ..read::leniently(document, faults).unwrap_or_default() };
+        (spec.admission.rules, spec.admission.sidecars) = (rules, sidecars);
+        faults.within(&["admission"], |faults| spec.admission.check(faults));
         spec.check(faults);
         spec
     }
@@ -74,7 +84,7 @@ impl ModuleSpec {
     }
 
     pub fn has_webhooks(&self) -> bool {
-        !self.interpreters.is_empty()
+        self.admission.is_used() || !self.interpreters.is_empty()
     }
 
     /// For what the module has in a cluster.
@@ -135,6 +145,8 @@ impl ModuleSpec {
         {
             faults.add(&["commandQueues"], "each must be a queue's ARN");
         }
+        check_names("admission.rules", self.admission.rules.iter().map(|rule| rule.name.as_str()), faults);
+        check_names("admission.sidecars", self.admission.sidecars.iter().map(|sidecar| sidecar.name.as_str()), faults);
         let mut kinds = BTreeSet::new();
         for Interpreter { api_version, kind, .. } in &self.interpreters {
             if !kinds.insert((api_version, kind)) {

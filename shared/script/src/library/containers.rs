@@ -3,7 +3,7 @@ use crate::library::support::*;
 pub const FUNCTION: Function = Function {
     name: "containers",
     parameters: "object",
-    about: "Copies of the init containers and containers of a Pod, a workload or a CronJob.",
+    about: "Copies of the init containers, containers and ephemeral containers of a Pod, a workload or a CronJob.",
     examples: &[(
         r#"#{spec: #{template: #{spec: #{initContainers: [#{image: "a"}], containers: [#{image: "b"}]}}}}.containers().map(|it| it.image)"#,
         r#"["a", "b"]"#,

@@ -5,7 +5,7 @@ use crate::library::support::*;
 pub const FUNCTION: Function = Function {
     name: "edit_containers",
     parameters: "object, function",
-    about: "Calls the function with each init container and container as `this`, to change it in place.",
+    about: "Calls the function with each container, init and ephemeral ones too, as `this`, to change it in place.",
     examples: &[(
         r#"let pod = #{spec: #{containers: [#{image: "a"}]}}; pod.edit_containers(|| this.image += ":1"); pod.spec"#,
         r#"{"containers": [{"image": "a:1"}]}"#,

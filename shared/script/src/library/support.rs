@@ -102,12 +102,15 @@ pub fn mark(object: &mut Map, field: &str, key: &str, value: Option<&str>) -> Fa
     }
 }
 
-/// The paths of a Pod's or a workload's lists of init containers and containers.
+/// The paths of a Pod's or a workload's lists of containers.
 pub fn container_lists(object: &Map) -> Vec<Array> {
     let path = |spec: &[&str], list: &str| -> Array { spec.iter().copied().chain([list]).map(Into::into).collect() };
     let is_list = |path: &Array| peek(object, path, &Dynamic::is_array) == Some(true);
     let spec = kubefn_core::object::POD_SPEC_PATHS.into_iter().find(|spec| is_list(&path(spec, "containers")));
-    spec.into_iter().flat_map(|spec| [path(spec, "initContainers"), path(spec, "containers")]).filter(is_list).collect()
+    spec.into_iter()
+        .flat_map(|spec| ["initContainers", "containers", "ephemeralContainers"].map(|list| path(spec, list)))
+        .filter(is_list)
+        .collect()
 }
 
 /// The bytes of text or of a blob.

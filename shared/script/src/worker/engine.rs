@@ -69,6 +69,7 @@ pub fn build(with_cluster: bool) -> Engine {
         went_too_deep().then(|| TOO_DEEP.into())
     });
     library::register(&mut engine, with_cluster);
+    super::admit::register(&mut engine);
     engine
 }
 

@@ -1,5 +1,6 @@
 //! The child's side: takes one script after another, each in a clean scope.
 
+mod admit;
 mod diagnosis;
 mod engine;
 pub mod link;
@@ -15,7 +16,7 @@ use rustix::process::{Resource, Rlimit, Signal, getrlimit, set_parent_process_de
 
 pub use diagnosis::place_in;
 
-use crate::protocol::{FromWorker, MAX_VALUE_BYTES, ToWorker};
+use crate::protocol::{FromWorker, MAX_VALUE_BYTES, Task, ToWorker};
 
 pub const WORKER_NAME: &str = "kubefn-sandbox";
 /// A worker that holds more after a script gives it back by ending.
@@ -55,7 +56,7 @@ pub fn serve() -> ExitCode {
         let value = engine::compile(engine, &name, source)
             .map_err(|error| diagnosis::explain(&name, &error))
             .and_then(|ast| tasks::perform(engine, &ast, &mut scope, &task, &input));
-        let result = value.as_ref().map_err(Clone::clone).and_then(|value| encode(&name, value));
+        let result = value.as_ref().map_err(Clone::clone).and_then(|value| encode(&name, value, &task));
         let retires = statm.as_ref().is_none_or(|statm| resident_bytes(statm) > MAX_RESIDENT_BYTES);
         if !retires {
             // Before the answer, so that a value too deep to free is this script's failure and not the next one's.
@@ -72,13 +73,11 @@ pub fn serve() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn encode(name: &str, value: &Dynamic) -> Result<Vec<u8>, String> {
-    let json = values::to_json(value).map_err(|why| format!("the value of {name}: {why}"))?.to_string();
-    if json.len() > MAX_VALUE_BYTES {
-        Err(format!("the value of {name} is over {} MiB as JSON", MAX_VALUE_BYTES / MIB))
-    } else {
-        Ok(json.into())
-    }
+fn encode(name: &str, value: &Dynamic, task: &Task) -> Result<Vec<u8>, String> {
+    // A webhook gives back an object that came in a whole event.
+    let limit = if matches!(task, Task::Evaluate) { MAX_VALUE_BYTES } else { 2 * MAX_VALUE_BYTES };
+    let json = values::to_text(value).map_err(|why| format!("the value of {name}: {why}"))?;
+    if json.len() > limit { Err(format!("the value of {name} is over {} MiB as JSON", limit / MIB)) } else { Ok(json) }
 }
 
 fn resident_bytes(statm: &std::fs::File) -> usize {

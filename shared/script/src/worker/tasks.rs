@@ -3,7 +3,7 @@
 use rhai::{AST, Array, Dynamic, Engine, Scope};
 use serde_json::json;
 
-use super::{diagnosis, engine, values};
+use super::{admit, diagnosis, engine, values};
 use crate::protocol::Task;
 
 pub fn perform(engine: &Engine, ast: &AST, scope: &mut Scope, task: &Task, input: &[u8]) -> Result<Dynamic, String> {
@@ -18,6 +18,7 @@ pub fn perform(engine: &Engine, ast: &AST, scope: &mut Scope, task: &Task, input
             let result = engine.call_fn(scope, ast, name, input.try_cast::<Array>().unwrap_or_default());
             result.map(|result: Dynamic| vec![result].into())
         }
+        Task::Admit { mutates } => admit::run(engine, ast, scope, input, *mutates),
         Task::Call(_) => Ok(Array::new().into()),
     };
     let result = result.map_err(|error| diagnosis::explain(name, &error));

@@ -5,6 +5,7 @@ use std::fmt;
 use kubefn_core::yaml::MAX_DEPTH;
 use rhai::{Array, Dynamic, ImmutableString, Map};
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::ser::{Error, Serialize, Serializer};
 use serde_json::{Number, Value};
 
 /// Objects from the cluster come without `managedFields`, which would double their size.
@@ -22,6 +23,31 @@ pub fn to_json(value: &Dynamic) -> Result<Value, String> {
     convert(value, 0).map_err(|(path, found)| {
         format!("expected a JSON value{}{path}, found {found}", if path.is_empty() { "" } else { " at " })
     })
+}
+
+/// `to_json` as text, without building the tree.
+pub fn to_text(value: &Dynamic) -> Result<Vec<u8>, String> {
+    serde_json::to_vec(&Writer(value, 0)).map_err(|error| to_json(value).err().unwrap_or(error.to_string()))
+}
+
+/// A value, and its depth.
+struct Writer<'a>(&'a Dynamic, usize);
+
+impl Serialize for Writer<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(value, depth) = *self;
+        match () {
+            () if depth > MAX_DEPTH => Err(S::Error::custom("too deep")),
+            () if let Ok(text) = value.as_immutable_string_ref() => serializer.serialize_str(&text),
+            () if let Ok(map) = value.as_map_ref() => {
+                serializer.collect_map(map.iter().map(|(key, item)| (key.as_str(), Writer(item, depth + 1))))
+            }
+            () if let Ok(items) = value.as_array_ref() => {
+                serializer.collect_seq(items.iter().map(|item| Writer(item, depth + 1)))
+            }
+            () => convert(value, depth).map_err(|(_, found)| S::Error::custom(found))?.serialize(serializer),
+        }
+    }
 }
 
 /// Fails with the path of what has no JSON form, and what it is.

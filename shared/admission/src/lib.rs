@@ -1,0 +1,57 @@
+//! Admission: which rules a request meets, what they make of it, and how the API server is told to ask.
+
+mod configuration;
+mod request;
+mod review;
+mod scope;
+
+use async_trait::async_trait;
+use kubefn_core::admission::Admission;
+use kubefn_core::command::Script;
+use serde_json::Value;
+
+pub use request::Request;
+pub use review::Verdict;
+use scope::Scope;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Phase {
+    Mutate,
+    Validate,
+}
+
+#[async_trait(?Send)]
+pub trait Scripts {
+    /// Runs it with each field of `variables`. Gives `denials` and `warnings`, and if it `mutates`, `object`.
+    async fn admit(&self, script: &Script, mutates: bool, variables: &Value) -> Result<Value, String>;
+}
+
+/// What each rule of a module is about, worked out once.
+pub struct Scopes(Vec<Scope>);
+
+#[derive(Clone, Copy)]
+pub struct Policy<'a> {
+    pub spec: &'a Admission,
+    pub scopes: &'a Scopes,
+}
+
+impl Scopes {
+    pub fn of(spec: &Admission) -> Self {
+        Self(spec.rules.iter().map(|rule| Scope::of(&rule.filter)).collect())
+    }
+}
+
+impl<'a> Policy<'a> {
+    fn rules(self, phase: Phase) -> impl Iterator<Item = (&'a kubefn_core::admission::Rule, &'a Script, &'a Scope)> {
+        self.spec.rules.iter().zip(&self.scopes.0).filter_map(move |(rule, scope)| {
+            Some((rule, if phase == Phase::Mutate { &rule.mutate } else { &rule.validate }.as_ref()?, scope))
+        })
+    }
+
+    /// Whether creating an object of this type would meet any rule or sidecar.
+    pub fn concerns(self, resource: &kubefn_cluster::Resource) -> bool {
+        let request = Request::about(resource, kubefn_core::admission::Operation::Create);
+        let has_rule = |phase| self.rules(phase).any(|(rule, _, scope)| scope.covers(&rule.filter, &request, phase));
+        has_rule(Phase::Mutate) || has_rule(Phase::Validate) || (request.is_for_pod() && !self.spec.sidecars.is_empty())
+    }
+}
