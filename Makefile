@@ -2,9 +2,11 @@
 LAB := target/debug/kubefn-lab
 LINTERS := target/linters
 PACKAGERS := target/packagers
+PEERS := target/peers
 TEMPLATES := template.yaml $(wildcard infra/stacks/*.yaml)
 # x86_64 or aarch64. For another than this machine's, first: rustup target add $(ARCH)-unknown-linux-gnu
 ARCH := $(shell uname -m)
+CARGO_LAMBDA := PATH="$(CURDIR)/$(PACKAGERS)/bin:$$PATH" cargo lambda build --locked --release --target $(ARCH)-unknown-linux-gnu.2.34
 BOOTSTRAP := target/lambda/kubefn-lambda/bootstrap
 
 .PHONY: demo test lint lab bench build package test-package
@@ -18,12 +20,12 @@ test: lint build ## Everything that CI runs
 lab: build ## Keep a local control plane up, until Ctrl-C
 	@$(LAB) up
 
-bench: build ## The figures of docs/speed.md, on the build with LTO
-	cargo build --locked --workspace --release --bin kubefn-lambda
-	$(LAB) run cargo bench --locked --workspace --bench speed
+bench: package build $(PEERS)/installed ## Measures the figures of docs/speed.md, and writes them there. ONLY=peers for one section
+	$(CARGO_LAMBDA) --bin kubefn
+	$(LAB) run cargo bench --locked --workspace --profile dev --bench speed -- $(ONLY)
 
 package: $(PACKAGERS)/installed ## The Lambda zip, which `kubefn deploy` uploads
-	PATH="$(CURDIR)/$(PACKAGERS)/bin:$$PATH" cargo lambda build --locked --release --bin kubefn-lambda --target $(ARCH)-unknown-linux-gnu.2.34
+	$(CARGO_LAMBDA) --bin kubefn-lambda
 	python3 infra/package.py $(BOOTSTRAP) target/lambda/kubefn-lambda.zip
 
 test-package: package build ## The end-to-end tests on the packaged binary, and SAM's own check of the templates
@@ -38,13 +40,16 @@ lint: $(LINTERS)/installed
 	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(LINTERS)/bin/cfn-lint $(TEMPLATES)
-	$(LINTERS)/bin/shellcheck --shell=bash .ci/run functions/src/stack/helm.sh examples/*/*.sh
+	$(LINTERS)/bin/shellcheck --shell=bash .ci/run functions/src/stack/helm.sh examples/*/*.sh tests/benches/peers/install.sh
 	$(LINTERS)/bin/shellcheck --shell=bash --severity=error --exclude=SC1087 tests/prelude.sh tests/cases/*.sh
-	$(LINTERS)/bin/ruff check --no-cache infra
-	$(LINTERS)/bin/ruff format --no-cache --check --line-length 120 infra
-	$(LINTERS)/bin/mypy --cache-dir=$(LINTERS)/cache --strict infra/lab/install_programs.py infra/package.py
+	$(LINTERS)/bin/ruff check --no-cache infra tests
+	$(LINTERS)/bin/ruff format --no-cache --check --line-length 120 infra tests
+	$(LINTERS)/bin/mypy --cache-dir=$(LINTERS)/cache --strict infra/lab/install_programs.py infra/package.py tests/benches/peers/runtime.py
 
 target/%/installed: infra/%.txt
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
+
+$(PEERS)/installed: tests/benches/peers/install.sh
+	$< $(PEERS)

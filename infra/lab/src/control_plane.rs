@@ -64,7 +64,7 @@ pub fn start() -> Result<Lab> {
     Ok(lab)
 }
 
-fn free_ports<const N: usize>() -> [std::io::Result<u16>; N] {
+pub fn free_ports<const N: usize>() -> [std::io::Result<u16>; N] {
     [(); N].map(|()| TcpListener::bind("127.0.0.1:0")).map(|probe| Ok(probe?.local_addr()?.port()))
 }
 

@@ -78,11 +78,16 @@ impl Lab {
     }
 
     pub fn api(&self) -> Result<Api> {
+        self.connect(self.port)
+    }
+
+    /// To any server that has the lab's certificate.
+    pub fn connect(&self, port: u16) -> Result<Api> {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(&self.authority)?)?;
         #[expect(deprecated, reason = "ring is the one provider in this build, as it is for kube")]
         let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
-        let socket = TcpStream::connect(("127.0.0.1", self.port))?;
+        let socket = TcpStream::connect(("127.0.0.1", port))?;
         socket.set_nodelay(true)?;
         Ok(Api(BufReader::new(StreamOwned::new(
             ClientConnection::new(Arc::new(config), "127.0.0.1".try_into()?)?,
@@ -105,13 +110,13 @@ impl Lab {
 
 impl Api {
     pub fn send(&mut self, method: &str, path: &str, body: Option<&Value>) -> Result<(u16, Vec<u8>)> {
-        let headers = [
-            ("host", "lab.test"),
-            ("content-type", "application/json"),
-            ("authorization", &format!("Bearer {ADMIN_TOKEN}")),
-        ];
-        Message::new(format!("{method} {path} HTTP/1.1"), &headers, body.map(Value::to_string).unwrap_or_default())
-            .write(self.0.get_mut())?;
+        self.send_text(method, path, "application/json", &body.map(Value::to_string).unwrap_or_default())
+    }
+
+    pub fn send_text(&mut self, method: &str, path: &str, content_type: &str, body: &str) -> Result<(u16, Vec<u8>)> {
+        let headers =
+            [("host", "lab.test"), ("content-type", content_type), ("authorization", &format!("Bearer {ADMIN_TOKEN}"))];
+        Message::new(format!("{method} {path} HTTP/1.1"), &headers, body).write(self.0.get_mut())?;
         let response = Message::read(&mut self.0)?;
         Ok((response.target().parse()?, response.body))
     }

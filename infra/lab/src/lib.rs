@@ -15,7 +15,7 @@ mod runtime_api;
 mod usage;
 
 pub use aws::{AWS_KEY, AWS_VARIABLES, BUCKET, start_aws};
-pub use control_plane::{start, stop};
+pub use control_plane::{free_ports, start, stop};
 pub use front::{Front, Reaction};
 pub use http::Message;
 pub use lab::{ADMIN_TOKEN, Api, LAB_VARIABLE, Lab};

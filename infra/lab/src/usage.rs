@@ -37,11 +37,24 @@ pub struct Usage {
     pub threads: usize,
     pub descriptors: usize,
     pub resident_kib: u64,
+    /// A page that several processes share counts once.
+    pub proportional_kib: u64,
 }
 
 pub fn usage(pid: u32) -> Usage {
     let family = family(pid);
     let count = |folder| family.iter().map(|pid| entries(*pid, folder).count()).sum();
+    let share = |pid: &u32| -> Option<u64> {
+        fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))
+            .ok()?
+            .split_once("\nPss:")?
+            .1
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    };
+    let proportional_kib = family.iter().filter_map(share).sum();
     let resident_kib = family.iter().filter_map(|pid| status(*pid, "VmRSS:")).sum();
-    Usage { processes: family.len(), threads: count("task"), descriptors: count("fd"), resident_kib }
+    Usage { processes: family.len(), threads: count("task"), descriptors: count("fd"), resident_kib, proportional_kib }
 }

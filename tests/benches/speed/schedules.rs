@@ -1,14 +1,16 @@
 //! What a tick costs, on MinIO.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use kubefn_lab::{BUCKET, Function, Lab};
+use kubefn_lab::BUCKET;
 use serde_json::{Value, json};
 
-pub fn ticks(lab: &Lab, binary: &Path) {
-    let (requests, minio_port) = (Arc::new(AtomicUsize::new(0)), lab.minio_port);
+use crate::stage::*;
+
+pub fn measure(stage: &Stage) -> Vec<String> {
+    let mut table = vec!["| A warm tick | CPU time | Store requests |".into(), "|---|--:|--:|".into()];
+    let (requests, minio_port) = (Arc::new(AtomicUsize::new(0)), stage.lab.minio_port);
     let counter = requests.clone();
     let count = move |request: kubefn_lab::Message| {
         counter.fetch_add(1, Ordering::Relaxed);
@@ -18,16 +20,14 @@ pub fn ticks(lab: &Lab, binary: &Path) {
     for (all, due) in [(10_000, 0), (100, 100), (1000, 1000)] {
         let cron = |index| if index < due { "* * * * *".into() } else { format!("{} 3 * * 1-5", index % 60) };
         let schedule = |index| json!({"name": format!("s{index}"), "cron": cron(index), "timeZone": "Europe/Berlin", "run": {"rhai": "1"}});
-        let module = tempfile::tempdir().unwrap();
-        let declared = json!({"name": "bench", "schedules": (0..all).map(schedule).collect::<Value>()});
-        std::fs::write(module.path().join("kubefn.yaml"), declared.to_string()).unwrap();
+        let module = module(json!({"schedules": (0..all).map(schedule).collect::<Value>()}));
         let store = format!("s3://{BUCKET}/{}", fastrand::u64(..));
         let variables = [
             ("KUBEFN_MODULE", module.path().to_str().unwrap()),
             ("KUBEFN_STORE", &store),
             ("AWS_ENDPOINT_URL_S3", &counting),
         ];
-        let function = Function::start(binary, "schedule", &variables).unwrap();
+        let function = stage.function("schedule", &variables);
         let tick = |minute: u8| {
             let answer = function.invoke(&json!({"time": format!("2024-01-08T10:0{minute}:00Z")})).unwrap();
             assert_eq!(answer.body["runs"].as_array().unwrap().len(), due);
@@ -35,8 +35,7 @@ pub fn ticks(lab: &Lab, binary: &Path) {
         };
         let ((before, _), (after, requests)) = (tick(0), tick(1));
         let milliseconds = (after - before).as_secs_f64() * 1000.0;
-        println!(
-            "| A warm tick of {all} schedules, {due} due and run | {milliseconds:.0} ms of CPU, {requests} store requests | |"
-        );
+        table.push(format!("| {all} schedules, {due} due and run | {} | {requests} |", shown(milliseconds)));
     }
+    table
 }
