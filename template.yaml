@@ -187,18 +187,16 @@ Resources:
                   - HasSources
                   - {Effect: Allow, Action: s3:GetObject, Resource: {Fn::Split: [",", {Ref: SourceArns}]}}
                   - Ref: AWS::NoValue
-              - Fn::If:
-                  - InVpc
-                  - Effect: Allow
-                    Action: &networkActions
-                      - ec2:AssignPrivateIpAddresses
-                      - ec2:CreateNetworkInterface
-                      - ec2:DeleteNetworkInterface
-                      - ec2:DescribeNetworkInterfaces
-                      - ec2:DescribeSubnets
-                      - ec2:UnassignPrivateIpAddresses
-                    Resource: "*"
-                  - Ref: AWS::NoValue
+              # Outside a VPC too, since a function that has just left one must still delete its interfaces.
+              - Effect: Allow
+                Action: &networkActions
+                  - ec2:AssignPrivateIpAddresses
+                  - ec2:CreateNetworkInterface
+                  - ec2:DeleteNetworkInterface
+                  - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeSubnets
+                  - ec2:UnassignPrivateIpAddresses
+                Resource: "*"
               # Those are for Lambda itself, and not for code in the function.
               - {Effect: Deny, Action: *networkActions, Resource: "*", Condition: {"Null": {lambda:SourceFunctionArn: "false"}}}
         - PolicyName: own
@@ -569,6 +567,7 @@ Resources:
 
   InterpreterUrlPermission:
     Type: AWS::Lambda::Permission
+    DependsOn: InterpreterUrl
     Condition: HasInterpreter
     Properties:
       <<: &urlPermission {Principal: "*", Action: lambda:InvokeFunctionUrl, FunctionUrlAuthType: NONE}
@@ -576,6 +575,7 @@ Resources:
 
   InterpreterPermission:
     Type: AWS::Lambda::Permission
+    DependsOn: InterpreterUrlPermission
     Condition: HasInterpreter
     Properties:
       <<: &viaUrlPermission {Principal: "*", Action: lambda:InvokeFunction, InvokedViaFunctionUrl: true}
@@ -613,11 +613,13 @@ Resources:
 
   AdmissionUrlPermission:
     Type: AWS::Lambda::Permission
+    DependsOn: AdmissionUrl
     Condition: HasAdmission
     Properties: {<<: *urlPermission, FunctionName: {Ref: AdmissionFunction}}
 
   AdmissionPermission:
     Type: AWS::Lambda::Permission
+    DependsOn: AdmissionUrlPermission
     Condition: HasAdmission
     Properties: {<<: *viaUrlPermission, FunctionName: {Ref: AdmissionFunction}}
 

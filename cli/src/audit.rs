@@ -8,7 +8,7 @@ use kubefn_core::patch::differences;
 use kubefn_core::sync::Sync;
 use kubefn_core::text;
 use kubefn_executor::{Executor, Origin, Settings};
-use kubefn_sync::source::Reader;
+use kubefn_sync::source::{Destination, Reader};
 use serde_json::{Value, json};
 
 use crate::clusters::ClusterOptions;
@@ -55,14 +55,14 @@ pub async fn perform(options: Options, settings: Settings) -> Fallible<i32> {
 impl Audit<'_> {
     async fn files(&mut self, paths: &[String], namespace: Option<&str>) -> Fallible<()> {
         let spec = Sync { application: "audit".into(), ..Sync::default() };
-        let mut reader = Reader::new(&spec, namespace.unwrap_or("default"), None);
+        let mut reader = Reader::new(&spec, None);
         for path in paths {
             match path.as_str() {
                 "-" => reader.text("standard input", &read(path)?)?,
                 _ => reader.disk(path.as_ref(), path, &|_| Ok(true)).await?,
             }
         }
-        for manifest in &reader.objects {
+        for manifest in reader.objects.iter().chain(&reader.render_chart(&Destination::default()).await?) {
             let mut object: Value = serde_json::from_str(manifest)?;
             if let Some(namespace) =
                 namespace.filter(|_| Resource::guessed(object.api_version(), object.kind()).namespaced)

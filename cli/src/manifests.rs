@@ -93,7 +93,7 @@ pub async fn perform(options: Options, settings: Settings) -> Fallible<()> {
                 "clientConfig": options.address("Interpreter", &executor).await?.client_config(Hook::Interpret),
                 "interpreterContextVersions": ["v1alpha1"],
                 "timeoutSeconds": 10,
-                "rules": kinds.iter().map(rule).collect::<Value>(),
+                "rules": kinds.iter().filter(|(.., operations)| !operations.is_empty()).map(rule).collect::<Value>(),
             }],
         }));
     }

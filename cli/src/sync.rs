@@ -65,6 +65,9 @@ pub struct Options {
     /// A chart's values. May be repeated
     #[arg(long, value_name = "FILE")]
     values: Vec<String>,
+    /// A chart's release name [default: the application's]
+    #[arg(long, value_name = "NAME")]
+    release_name: Option<String>,
     /// Print the whole result as JSON
     #[arg(long)]
     json: bool,
@@ -112,6 +115,7 @@ impl Options {
             skip_hooks: self.skip_hooks,
             revision: self.revision,
             variant: self.variant,
+            release_name: self.release_name,
             namespace: self.override_namespace,
             inventory_namespace: self.inventory_namespace,
             values: json::typed(json!(values)).map_err(|why| format!("--values: {why}"))?,

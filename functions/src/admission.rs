@@ -9,9 +9,18 @@ use crate::webhook::add_patch;
 
 pub async fn review(executor: &Executor, phase: Phase, request: Value) -> Value {
     let uid = request["uid"].clone();
-    // As a denial, since under `failurePolicy: Ignore` an HTTP error would admit the object.
-    let refusal = |message| json!({"allowed": false, "status": {"code": 400, "message": message}});
-    let mut response = respond(executor, phase, request).await.unwrap_or_else(refusal);
+    match respond(executor, phase, request).await {
+        Ok(response) => envelope(uid, response),
+        Err(why) => refusal(uid, why),
+    }
+}
+
+/// For a request that cannot be read.
+pub fn refusal(uid: Value, message: String) -> Value {
+    envelope(uid, json!({"allowed": false, "status": {"code": 400, "message": message}}))
+}
+
+fn envelope(uid: Value, mut response: Value) -> Value {
     response.set(&["uid"], uid);
     let mut review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"});
     review.set(&["response"], response);

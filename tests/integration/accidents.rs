@@ -146,3 +146,23 @@ fn a_changed_namespace_prunes_the_old_copy() {
     );
     assert_eq!(bench.config_maps(), "");
 }
+
+#[test]
+fn claims_do_not_go_with_their_owner_or_their_namespace() {
+    let (bench, inner) = (Bench::new(), unique("t"));
+    let claim = |size: &str| json!({"metadata": {"name": "v"}, "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}});
+    let set = |size: &str| {
+        let spec = json!({"volumeClaimTemplates": [claim(size)], "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}});
+        json!([with(deployment("db", json!({})), json!({"kind": "StatefulSet", "spec": spec}))])
+    };
+    bench.sync(set("1Gi"), json!({})).result();
+    assert_contains(&bench.sync(set("2Gi"), json!({"recreate": true})).error("CommandFailed"), "its claims");
+    assert_eq!(bench.sync(json!([namespace(&inner)]), consent()).changes(), [format!("create {inner}")]);
+    let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": "default", "uid": bench.field("ns default", ".metadata.uid")});
+    let owned = with(claim("1Gi"), json!({"metadata": {"ownerReferences": [owner]}}));
+    LAB.api()
+        .unwrap()
+        .send("POST", &format!("/api/v1/namespaces/{inner}/persistentvolumeclaims"), Some(&owned))
+        .unwrap();
+    assert_eq!(bench.sync(json!([]), consent()).changes(), [""; 0]);
+}

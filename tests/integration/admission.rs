@@ -43,7 +43,7 @@ fn each_filter_narrows_a_rule() {
         "kind": {"kinds": ["Pod"]}, "plural": {"kinds": ["namespaces"]}, "delete": {"operations": ["DELETE"], "labels": "empty"},
         "in": {"namespaces": [{"regex": "sh.p|ns"}]}, "out": {"ignoreNamespaces": ["shop", "ns"]}, "name": {"names": [{"regex": "p-"}, "ns"]},
         "label": {"labels": {"a": "b"}}, "note": {"annotations": "a"}, "deleting": {"deleting": true},
-        "scale": {"kinds": ["Deployment"], "subresources": ["scale"]}, "eviction": {"kinds": ["Eviction"]},
+        "scale": {"kinds": ["Deployment"], "subresources": ["scale"]}, "eviction": {"kinds": ["Service", "Pod", "Eviction"], "names": ["evicted"]},
     });
     let rules: Value = filters
         .entries()
@@ -61,7 +61,10 @@ fn each_filter_narrows_a_rule() {
     };
     let marked = json!({"labels": {"a": "b"}, "annotations": {"a": ""}, "deletionTimestamp": "now"});
     let sub = |kind: &str, group: &str, resource: &str, name: &str| {
-        met(json!({"kind": kind}), json!({"resource": {"group": group, "resource": resource}, "subResource": name}))
+        met(
+            json!({"kind": kind, "metadata": {"name": "evicted"}}),
+            json!({"resource": {"group": group, "resource": resource}, "subResource": name}),
+        )
     };
     assert_eq!(met(json!({}), json!({})), "kind in");
     assert_eq!(
@@ -99,7 +102,7 @@ fn mutators_share_one_copy_and_a_second_call_changes_nothing() {
             rule("first", "mutate", r#"object.set_label("a", "1"); object.remove_label("empty"); object.edit_containers(|| this.tty = true);"#),
             rule("broken", "mutate", r#"object.set_label("half", "made"); throw "the cause""#),
             rule("mistyped", "mutate", "object.metadata.labels.count = 5;"),
-            {"name": "second", "match": {"labels": "a"}, "mutate": r#"object.set_label("b", object.metadata.labels.a); let object = 5;"#},
+            {"name": "second", "match": {"labels": "a"}, "mutate": r#"object.set_label("b", object.metadata.labels.a);"#},
             {"name": "trial", "match": {}, "warnOnly": true, "mutate": "object.spec.hostname = `h`;"},
         ],
     }));
@@ -152,7 +155,7 @@ fn every_validator_runs_and_a_failed_one_denies() {
 #[test]
 fn a_secrets_bytes_survive_and_its_values_stay_out_of_logs() {
     let edit = r#"print(object.data); object.data.text += "!"; object.data.bytes2 = `${type_of(object.data.bytes2)} ${old.data.text}`;"#;
-    let rules = [rule("edit", "mutate", edit), rule("leak", "mutate", "parse_int(object.data.text)")];
+    let rules = [rule("edit", "mutate", edit), rule("leak", "mutate", "parse_int(object.data.text.sub_string(6))")];
     let (function, _module) = webhook(json!({"onError": "audit", "rules": rules}));
     let binary = to_base64(Vec::from_iter(0..=255));
     let data = json!({"text": to_base64("café\nau lait"), "bytes": binary, "bytes2": binary, "empty": "", "none": null, "big": to_base64(vec![255; 1 << 20])});
@@ -240,4 +243,24 @@ fn deploy_installs_the_configurations_and_destroy_removes_them_first() {
     assert_eq!(url(), "https://127.0.0.1:9/new/validate");
     succeeds(&deployment, &format!("destroy --stack {stack} --yes"));
     assert_eq!(url(), "");
+}
+
+#[test]
+fn a_rule_that_could_never_match_is_a_fault_and_an_unreadable_object_is_denied() {
+    for filter in [
+        json!({"kinds": ["Deployment.app"]}),
+        json!({"kinds": ["Pod"], "subresources": ["evict"]}),
+        json!({"kinds": ["Pod"], "operations": ["CONNECT"]}),
+        json!({"kinds": ["Pod"], "subresources": ["exec"], "labels": "a"}),
+        json!({"kinds": ["Redis.example.com"], "subresources": ["scale"]}),
+        json!({"labels": {"a": "b c"}}),
+        json!({"namespaces": ["team-*"]}),
+    ] {
+        let deployment =
+            Deployment::new(json!({"admission": {"rules": [{"name": "r", "match": filter, "validate": "true"}]}}));
+        assert_eq!(deployment.cli("check").0, 1, "{filter}");
+    }
+    let deep = (0..200).fold(json!(1), |inner, _| Value::from(vec![inner]));
+    let (function, _module) = webhook(json!({"onError": "ignore"}));
+    assert_eq!(review(&function, "mutate", &with(pod(), json!({"deep": deep})), json!({}))["allowed"], false);
 }

@@ -41,6 +41,9 @@ fn a_manifests_delete_removes_only_what_is_still_its_own() {
     }
     let old = stack.succeeds("Create", MANIFEST, &manifest(&bench, "cde", json!({})), NEW);
     stack.succeeds("Update", MANIFEST, &manifest(&bench, "cd", json!({"PruneLabel": null})), &old);
+    let renamed = manifest(&bench, "cd", overwrite.clone());
+    stack.succeeds("Delete", MANIFEST, &renamed, &stack.succeeds("Create", MANIFEST, &renamed, NEW));
+    assert_eq!(bench.config_maps(), "a=1 b=1 c=1 d=1 e=1");
     stack.succeeds("Create", MANIFEST, &manifest(&bench, "d", overwrite), NEW);
     stack.succeeds("Delete", MANIFEST, &manifest(&bench, "cd", json!({})), &old);
     assert_eq!(bench.config_maps(), "a=1 b=1 d=1 e=1");

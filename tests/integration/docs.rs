@@ -31,3 +31,13 @@ fn every_example_prints_what_it_shows() {
     }
     assert!(examples > 0);
 }
+
+#[test]
+fn every_test_that_the_security_page_names_exists() {
+    let files = std::fs::read_dir(repository().join("tests/integration")).unwrap();
+    let sources: String = files.map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap()).collect();
+    let page = std::fs::read_to_string(repository().join("docs/security.md")).unwrap();
+    let names: Vec<_> = page.split('`').skip(1).step_by(2).filter(|quoted| quoted.contains('_')).collect();
+    assert!(names.len() > 20);
+    names.iter().for_each(|name| assert!(sources.contains(&format!("#[test]\nfn {name}(")), "{name}"));
+}

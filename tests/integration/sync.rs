@@ -297,3 +297,36 @@ fn a_large_inventory_is_split_and_goes_with_its_application() {
     assert_eq!(bench.sync(Value::Null, json!({"delete": true})).changes().len(), 1010);
     assert_eq!(parts().unwrap(), 0);
 }
+
+#[test]
+fn what_the_server_and_controllers_fill_in_is_no_obstacle() {
+    let bench = Bench::new();
+    let rule =
+        json!({"clusterRoleSelectors": [{"matchLabels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}}]});
+    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": bench.namespace}, "aggregationRule": rule, "rules": []});
+    let web = annotated(deployment("web", json!({})), "deployment.kubernetes.io/revision", "7");
+    bench.sync(json!([role, web]), json!({})).result();
+    bench.real(&format!("wait clusterrole/{} --for=jsonpath={{.rules[0].verbs[0]}}", bench.namespace), "");
+    let manifests = json!([role, with(web, json!({"spec": {"strategy": {"type": "Recreate"}}}))]);
+    assert!(bench.sync(manifests.clone(), json!({})).changes().iter().all(|change| change == "update web"));
+    assert_eq!(bench.sync(manifests, json!({})).changes(), [""; 0]);
+}
+
+#[test]
+fn a_dry_run_warns_of_what_it_cannot_try() {
+    let bench = Bench::new();
+    let group = format!("{}.example.com", bench.namespace);
+    let mut strict = definition(&group, &["v1"]);
+    strict["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = json!({"type": "object"});
+    bench.sync(json!([strict]), json!({})).result();
+    bench.real("apply -f -", &with(config_map("a", "1"), json!({"data": {"old": "x"}})).to_string());
+    let manifests = json!([
+        definition(&group, &["v1"]),
+        with(thing(&format!("{group}/v1"), "t"), json!({"new": 1})),
+        config_map("a", "1")
+    ]);
+    let plan = bench.run(with(bench.sync_event(manifests, json!({})), json!({"dryRun": true}))).result();
+    ["/t is unverified", "kubectl applied: /data/old"]
+        .iter()
+        .for_each(|warning| assert_contains(plan["stderr"].text(), warning));
+}

@@ -90,7 +90,12 @@ fn kustomize_and_helm_render_where_they_are_on_path() {
         (json!({"manifests": {"path": "prod"}}), json!({"manifests": {"path": "chart"}, "values": {"v": 2}}));
     assert_contains(&names(&deployment, overlay.clone()).unwrap_err(), "ToolsLayer");
     let deployment = with_tools(deployment);
-    assert_eq!([overlay.clone(), chart].map(|sync| names(&deployment, sync).unwrap()), ["prod-a", "chart"]);
+    let name = r#"{{ .Release.Namespace }}-{{ .Capabilities.KubeVersion.Major }}-{{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" }}"#;
+    deployment.write("chart/templates/b.yaml", &format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}"));
+    assert_eq!(
+        [overlay.clone(), chart].map(|sync| names(&deployment, sync).unwrap()),
+        ["prod-a", "chart default-1-true"]
+    );
     assert_contains(&names(&deployment, json!({"manifests": {"path": "."}})).unwrap_err(), "is for kustomize");
     assert_contains(&names(&deployment.with("KUBEFN_SHELL", "off"), overlay).unwrap_err(), "KUBEFN_SHELL");
 }

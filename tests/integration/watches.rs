@@ -107,11 +107,17 @@ fn a_finalizer_goes_only_once_its_command_has_succeeded() {
     set(&bench, "c", "1");
     let finalize = json!({"finalize": {"shell": RECORD, "env": {"WHO": "finalize"}}});
     let deployment = watching(&bench, json!({"labels": "!left"}), finalize).with("KUBEFN_QUEUE", &queue);
-    let function = deployment.start("schedule");
     let tick_and_work = |minute| {
+        let function = deployment.start("schedule");
         catch_up(&function, minute);
         function.invoke(&json!({"Records": block_on(receive(&moto(), &queue))})).unwrap().result();
     };
+    let declared = std::fs::read_to_string(deployment.module.path().join("kubefn.yaml")).unwrap();
+    let mut earlier: Value = serde_json::from_str(&declared).unwrap();
+    earlier["triggers"][0].remove(&["finalize"]);
+    deployment.write("kubefn.yaml", &earlier.to_string());
+    tick_and_work(0);
+    deployment.write("kubefn.yaml", &declared);
     tick_and_work(0);
     deployment.write("a", "");
     bench.real("delete cm a --wait=false", "");
@@ -120,8 +126,8 @@ fn a_finalizer_goes_only_once_its_command_has_succeeded() {
     assert_eq!(bench.field("cm a b c", ".items[*].metadata.finalizers[*]"), "kubefn.dev/test-w kubefn.dev/test-w");
     std::fs::remove_file(deployment.module.path().join("a")).unwrap();
     (2..4).for_each(tick_and_work);
-    assert_eq!(about(&deployment, "a"), "ADDED a 1, finalize MODIFIED a 1, DELETED a 1");
-    assert_eq!(function.invoke(&json!({"release": "finalizers"})).unwrap().result()["released"], 1);
+    assert_eq!(about(&deployment, "a"), "ADDED a 1, MODIFIED a 1, finalize MODIFIED a 1, DELETED a 1");
+    assert_eq!(deployment.start("schedule").invoke(&json!({"release": "finalizers"})).unwrap().result()["released"], 1);
     tick_and_work(4);
     assert_eq!((bench.config_maps().as_str(), bench.field("cm c", ".metadata.finalizers").as_str()), ("b=1 c=1", ""));
 }

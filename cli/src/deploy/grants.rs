@@ -15,9 +15,9 @@ pub fn widen(parameters: &mut Parameters, module: &ModuleSpec, references: &[Sou
     let arn = |service: &str, region: Option<&str>, resource: String| {
         format!("arn:{}:{service}:{}:{account}:{resource}", client.partition(), region.unwrap_or(&client.region))
     };
-    // Secrets Manager ends each secret's ARN with six characters of its own.
+    // Secrets Manager ends each secret's ARN with six characters of its own, and takes one without them too.
     let secret = |id: &str, region| match id.starts_with("arn:") {
-        true => id.into(),
+        true => format!("{id},{id}-??????"),
         false => arn("secretsmanager", region, format!("secret:{id}-??????")),
     };
     let reference = |source: &Source| match source {
@@ -43,9 +43,10 @@ pub fn widen(parameters: &mut Parameters, module: &ModuleSpec, references: &[Sou
         ),
         ("ReferenceArns", references.iter().map(reference).collect()),
     ];
-    for (name, mut arns) in needed {
+    for (name, wanted) in needed {
         let list = parameters.entry(name.into()).or_default();
-        arns.extend(list.split(',').filter(|arn| !arn.is_empty()).map(str::to_owned));
+        let arns: BTreeSet<&str> =
+            wanted.iter().chain([&*list]).flat_map(|it| it.split(',')).filter(|arn| !arn.is_empty()).collect();
         *list = Vec::from_iter(arns).join(",");
     }
 }

@@ -31,6 +31,8 @@ type Parameters = BTreeMap<String, String>;
 
 /// So that each function's name, which starts with it, fits in 64.
 const MAX_STACK_NAME: usize = 52;
+/// For two webhooks, and the hundred that Lambda leaves unreserved.
+const NEEDED_CONCURRENCY: i64 = 120;
 
 #[derive(Args, Default)]
 pub struct Target {
@@ -108,7 +110,17 @@ pub async fn deploy(options: Options, settings: Settings) -> Result<()> {
     parameters.extend(for_cluster(&client, &options, &previous).await?);
     parameters.insert("Architecture".into(), code.architecture.into());
     parameters.extend(template::switches(executor.module()));
-    parameters.extend(given);
+    parameters.extend(given.clone());
+    let has_webhook =
+        |of: &Parameters| ["Admission", "Interpreter"].iter().any(|it| of.get(*it).is_some_and(|value| value == "on"));
+    if has_webhook(&parameters)
+        && !has_webhook(&previous)
+        && !given.contains_key("WebhookConcurrency")
+        && lacks_concurrency(&client).await
+    {
+        warn("the account's Lambda quota is too low to reserve concurrency for the webhooks, so none is");
+        parameters.insert("WebhookConcurrency".into(), "0".into());
+    }
 
     let artifacts = Artifacts::of(&executor.aws, &client).await?;
     if let Some(module) = module {
@@ -128,6 +140,10 @@ pub async fn deploy(options: Options, settings: Settings) -> Result<()> {
         warn("the webhooks' configurations were left as they are. Use --install-webhooks, or apply `kubefn manifests`");
     }
     Ok(())
+}
+
+async fn lacks_concurrency(client: &Client<'_>) -> bool {
+    client.unreserved_concurrency().await.is_ok_and(|left| left < NEEDED_CONCURRENCY)
 }
 
 /// A stack keeps the network and the access that it has, since its owner may have chosen them.
@@ -197,6 +213,12 @@ pub async fn destroy(target: Target, is_agreed: bool, skips_cleanup: bool, setti
     }
     if !is_agreed && !agrees(&format!("Delete the stack {name} in {}?", client.region)) {
         return Err("nothing was deleted. To go ahead unasked, give --yes".into());
+    }
+    // It fails where there are none.
+    if let Ok(imports) = client.cloudformation("ListImports", &[("ExportName", &format!("{name}-ServiceToken"))]).await
+        && let Some(user) = imports["Imports"][0].as_str()
+    {
+        return Err(format!("nothing was deleted, since the stack {user} has resources that {name} answers for").into());
     }
     let outputs = stack.outputs();
     if !skips_cleanup {

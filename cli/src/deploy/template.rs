@@ -37,6 +37,9 @@ impl Template {
         let mut template = Self(yaml::parse(include_str!("../../../template.yaml")).map_err(|error| error.problem)?);
         for (name, pattern) in module.triggers.iter().filter_map(|it| Some((&it.name, it.pattern.as_ref()?.source()))) {
             if is_for_the_bus(pattern) {
+                // A template cannot hold a null, but a pattern as text can.
+                let pattern =
+                    if pattern.to_string().contains("null") { pattern.to_string().into() } else { pattern.clone() };
                 let target = json!({"Id": "events", "Arn": {"Fn::GetAtt": ["EventQueue", "Arn"]}});
                 template.add(
                     "Trigger",

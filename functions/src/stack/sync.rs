@@ -61,6 +61,7 @@ impl Resource<'_> {
         let application =
             format!("{}-{}", text::head(&request.logical_resource_id, 100), request.identity().unwrap_or_default());
         let mut sync = Sync { application: application.clone(), ..*command.sync.take().unwrap_or_default() };
+        sync.release_name.get_or_insert(text::head(&request.logical_resource_id, 53).to_lowercase());
         if request.request_type == Verb::Delete {
             let release =
                 request.was_never_created().then_some(Release::Adopted).or(sync.release.filter(|_| sync.prune));
@@ -71,7 +72,13 @@ impl Resource<'_> {
         command.sync = Some(sync.into());
         command.timeout = command.timeout.or(self.time_left());
         command.validate().map_err(Failure::invalid)?;
-        self.run(&command, None).await.map(|_| application)
+        self.run(&command, None).await?;
+        // No later sync will come for what was kept, so another resource must be free to take it.
+        if let Some(sync) = command.sync.as_mut().filter(|sync| sync.delete) {
+            sync.release = Some(Release::All);
+            self.run(&command, None).await?;
+        }
+        Ok(application)
     }
 
     pub(super) fn time_left(&self) -> Option<Span> {

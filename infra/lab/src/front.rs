@@ -17,6 +17,10 @@ pub enum Reaction {
     LoseReply,
     /// Forwards, and hangs up once the reply has been silent for this long.
     CutAfter(Duration),
+    /// Forwards, and hangs up in the middle of the reply.
+    HalveReply,
+    /// Hangs up without forwarding.
+    Reset,
     Hang,
 }
 
@@ -46,6 +50,7 @@ impl Front {
 fn serve(lab: &Lab, reaction: Reaction, request: Message, mut client: TcpStream) -> Result<()> {
     match &reaction {
         Reaction::Answer(answer) => return answer.clone().with("connection", "close").write(&mut client),
+        Reaction::Reset => return Ok(()),
         Reaction::Hang => return Ok(client.read(&mut [0]).map(drop)?),
         _ if kubelet::serves(&request) => return kubelet::serve(&request, client),
         _ => {}
@@ -64,6 +69,9 @@ fn serve(lab: &Lab, reaction: Reaction, request: Message, mut client: TcpStream)
     while let count @ 1.. = server.read(&mut part)?
         && !matches!(reaction, Reaction::LoseReply)
     {
+        if matches!(reaction, Reaction::HalveReply) {
+            return Ok(client.write_all(&part[..count * 2 / 3])?);
+        }
         client.write_all(&part[..count])?;
     }
     Ok(())

@@ -21,7 +21,7 @@ pub use http::Message;
 pub use lab::{ADMIN_TOKEN, Api, LAB_VARIABLE, Lab};
 pub use relay::{Failure, Relay};
 pub use runtime_api::{Answer, Function};
-pub use usage::{Usage, cpu_time, usage};
+pub use usage::{Usage, cpu_time, family, usage};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 

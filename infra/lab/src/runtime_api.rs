@@ -34,6 +34,16 @@ pub struct Answer {
 
 impl Function {
     pub fn start(binary: &Path, handler: &str, variables: &[(&str, &str)]) -> Result<Self> {
+        Self::start_with(binary, handler, variables, |_| {})
+    }
+
+    /// `adjust` has the last word on how the process is started.
+    pub fn start_with(
+        binary: &Path,
+        handler: &str,
+        variables: &[(&str, &str)],
+        adjust: impl FnOnce(&mut Command),
+    ) -> Result<Self> {
         let (sender, requests) = mpsc::channel();
         let port = listen(move |stream| {
             let mut reader = BufReader::new(&stream);
@@ -52,13 +62,8 @@ impl Function {
             ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST"),
             ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "512"),
         ]);
-        let spawned = command
-            .envs(AWS_VARIABLES)
-            .envs(variables.iter().copied())
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log)
-            .spawn();
+        adjust(command.envs(AWS_VARIABLES).envs(variables.iter().copied()));
+        let spawned = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn();
         Ok(Self {
             process: spawned.map_err(|error| format!("{}: {error}", binary.display()))?,
             home,

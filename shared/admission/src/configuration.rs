@@ -15,6 +15,7 @@ const DEFAULT_TIMEOUT_SECONDS: u64 = 10;
 impl Policy<'_> {
     /// `None` if nothing happens in this phase.
     pub fn configuration(self, phase: Phase, metadata: &Value, client: Value) -> Result<Option<Value>, String> {
+        self.faults().next().map_or(Ok(()), |(rule, why)| Err(format!("the rule {rule}: {why}")))?;
         let (mut filters, mut routes) = (Vec::new(), Vec::new());
         for (rule, _, scope) in self.rules(phase) {
             filters.push(&rule.filter);
@@ -40,7 +41,7 @@ impl Policy<'_> {
         let is_shared = |wanted: &&kubefn_core::matching::Marks| {
             filters.iter().all(|it| it.labels.as_ref().is_some_and(|it| it.0 == wanted.0))
         };
-        if let Some(labels) = first.labels.as_ref().filter(is_shared) {
+        if let Some(labels) = first.labels.as_ref().filter(is_shared).filter(|_| self.spec.before.is_none()) {
             webhook["objectSelector"] = labels.0.to_object();
         }
         if phase == Phase::Mutate {

@@ -48,6 +48,12 @@ impl<'a> Policy<'a> {
         })
     }
 
+    /// Each rule that could never do what it seems to, and why.
+    pub fn faults(self) -> impl Iterator<Item = (&'a str, String)> {
+        let rules = self.spec.rules.iter().zip(&self.scopes.0);
+        rules.filter_map(|(rule, scope)| Some((rule.name.as_str(), scope.validate(&rule.filter).err()?)))
+    }
+
     /// Whether creating an object of this type would meet any rule or sidecar.
     pub fn concerns(self, resource: &kubefn_cluster::Resource) -> bool {
         let request = Request::about(resource, kubefn_core::admission::Operation::Create);

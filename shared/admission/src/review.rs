@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kubefn_core::admission::{OnError, Operation, Sidecar};
 use kubefn_core::command::Script;
-use kubefn_core::object::{Fields, is_secret};
+use kubefn_core::object::Fields;
 use kubefn_core::patch::differences;
 use kubefn_core::{json, text};
 use serde_json::{Value, json};
@@ -15,8 +15,6 @@ const STATUS_ANNOTATION: &str = "kubefn.dev/admission";
 /// The API server cuts a longer one, and drops one with a line break.
 const MAX_WARNING_BYTES: usize = 256;
 const FAILED: i64 = 500;
-/// Hiding a shorter value would garble the message.
-const MIN_HIDDEN_BYTES: usize = 4;
 
 /// A rule's name, and what it said.
 pub type Remark = (String, String);
@@ -146,7 +144,6 @@ impl<'a> Review<'a> {
     }
 
     async fn script(&mut self, rule: &str, script: &Script, mutates: bool, only_warns: bool) {
-        let mutates = mutates && self.request.takes_patch();
         let mut said = match self
             .scripts
             .admit(script, mutates, &self.request.variables)
@@ -155,7 +152,7 @@ impl<'a> Review<'a> {
         {
             Ok(said) => said,
             Err(why) if only_warns => {
-                return self.verdict.warnings.push((rule.into(), format!("failed: {}", self.without_secrets(why))));
+                return self.verdict.warnings.push((rule.into(), format!("failed: {why}")));
             }
             Err(why) => return self.fail(rule, why),
         };
@@ -181,7 +178,11 @@ impl<'a> Review<'a> {
     }
 
     /// A patch that the server cannot use fails the request, whatever `onError` says.
-    fn checked(&self, said: Value, mutates: bool) -> Result<Value, String> {
+    fn checked(&self, mut said: Value, mutates: bool) -> Result<Value, String> {
+        if !self.request.takes_patch() {
+            said.remove(&["object"]);
+            return Ok(said);
+        }
         let (before, after) = (self.request.object(), &said["object"]);
         if mutates && (after.api_version(), after.kind()) != (before.api_version(), before.kind()) {
             return Err(format!("`object` must stay a {}, but is {}", before.kind(), json::type_name(after)));
@@ -199,30 +200,11 @@ impl<'a> Review<'a> {
 
     fn fail(&mut self, rule: &str, why: String) {
         // The rest is the script's line, for its author.
-        let why = format!("failed: {}", self.without_secrets(why).split("\n    ").next().unwrap_or_default());
+        let why = format!("failed: {}", why.split("\n    ").next().unwrap_or_default());
         match (self.phase, self.policy.spec.on_error) {
             (Phase::Mutate, OnError::Audit | OnError::Ignore) => self.verdict.failures.push((rule.into(), why)),
             _ => self.verdict.deny(rule, why, FAILED),
         }
-    }
-
-    /// An error may quote what it met, and may end in the audit log.
-    fn without_secrets(&self, mut message: String) -> String {
-        let secrets = ["object", "old"]
-            .map(|name| &self.request.variables[name])
-            .into_iter()
-            .filter(|it| is_secret(it.api_version(), it.kind()));
-        for encoded in secrets.flat_map(|secret| secret["data"].entries()).map(|(_, value)| value.text()) {
-            let plain = String::from_utf8(text::from_base64(encoded).unwrap_or_default()).unwrap_or_default();
-            // By lines, since a long value is quoted only in part.
-            for part in plain.lines().map(str::trim).chain([encoded]).filter(|part| part.len() >= MIN_HIDDEN_BYTES) {
-                if let Some(start) = message.find(text::head(part, 32)).filter(|_| !message.contains(part)) {
-                    message.replace_range(start.., "***");
-                }
-                message = message.replace(part, "***");
-            }
-        }
-        message
     }
 
     /// Adds to what an earlier call recorded, so that a second call changes nothing.

@@ -2,6 +2,7 @@
 
 use kubefn_cluster::Resource;
 use kubefn_core::admission::{Match, Operation};
+use kubefn_core::text;
 
 use crate::{Phase, Request};
 
@@ -17,6 +18,24 @@ const SUBRESOURCE_KINDS: [(&str, &str, &str); 7] = [
     ("TokenRequest", "", "serviceaccounts/token"),
 ];
 
+const BUILTIN_SUBRESOURCES: [&str; 13] = [
+    "status",
+    "scale",
+    "eviction",
+    "binding",
+    "exec",
+    "attach",
+    "portforward",
+    "proxy",
+    "token",
+    "approval",
+    "finalize",
+    "resize",
+    EPHEMERAL,
+];
+/// Those that are sent the object itself.
+const WHOLE_SUBRESOURCES: [&str; 6] = ["status", "approval", "finalize", "resize", EPHEMERAL, "*"];
+
 pub struct Scope(Vec<Kind>);
 
 /// `*` stands for any.
@@ -27,6 +46,7 @@ struct Kind {
     plural: String,
     /// A custom kind's plural is only guessed from its name.
     is_plural_sure: bool,
+    is_builtin: bool,
     /// For one of `SUBRESOURCE_KINDS`.
     only_at: Option<&'static str>,
 }
@@ -40,14 +60,32 @@ pub struct Route {
 
 impl Kind {
     fn of(text: &str) -> Self {
-        let (word, group) = text.split_once('.').unwrap_or((text, "*"));
-        let custom =
-            Self { group: group.into(), name: word.into(), plural: word.into(), is_plural_sure: true, only_at: None };
-        match (SUBRESOURCE_KINDS.into_iter().find(|(name, ..)| *name == text), Resource::builtin_called(text)) {
-            (Some((_, group, resource)), _) => Self { group: group.into(), only_at: Some(resource), ..custom },
-            (_, Some(it)) => {
-                Self { group: it.group().into(), name: it.kind.clone(), plural: it.plural.clone(), ..custom }
+        let (word, rest) = text.split_once('.').unwrap_or((text, "*"));
+        let is_version =
+            |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        let group = rest.split_once('.').filter(|(first, _)| is_version(first)).map_or(rest, |(_, group)| group);
+        let custom = Self {
+            group: group.into(),
+            name: word.into(),
+            plural: word.into(),
+            is_plural_sure: true,
+            is_builtin: word == "*",
+            only_at: None,
+        };
+        match (
+            SUBRESOURCE_KINDS.into_iter().find(|(name, ..)| *name == word && !group.contains('.')),
+            Resource::builtin_called(text),
+        ) {
+            (Some((_, group, resource)), _) => {
+                Self { group: group.into(), only_at: Some(resource), is_builtin: true, ..custom }
             }
+            (_, Some(it)) => Self {
+                group: it.group().into(),
+                name: it.kind.clone(),
+                plural: it.plural.clone(),
+                is_builtin: true,
+                ..custom
+            },
             _ if word.starts_with(char::is_uppercase) => {
                 Self { plural: Resource::guessed("", word).plural.clone(), is_plural_sure: false, ..custom }
             }
@@ -91,17 +129,51 @@ impl Scope {
     }
 
     pub fn covers(&self, filter: &Match, request: &Request, phase: Phase) -> bool {
-        let Some(kind) = self.0.iter().find(|kind| kind.is_that_of(request)) else { return false };
+        let mut kinds = self.0.iter().filter(|kind| kind.is_that_of(request)).peekable();
         let subresource = request.subresource.as_str();
         let is_named = match &filter.subresources {
+            _ if kinds.peek().is_none() => return false,
             Some(names) => !subresource.is_empty() && names.iter().any(|name| name == subresource || name == "*"),
             None if subresource == EPHEMERAL && request.is_for_pod() => {
                 return writes(operations(filter, true, false, phase));
             }
-            None => subresource.is_empty() || kind.only_at.is_some(),
+            None => subresource.is_empty() || kinds.any(|kind| kind.only_at.is_some()),
         };
         is_named
             && operations(filter, request.is_for_pod(), !subresource.is_empty(), phase).contains(&request.operation)
+    }
+
+    /// Why the rule would never meet what it seems to be for.
+    pub fn validate(&self, filter: &Match) -> Result<(), String> {
+        let subresources = filter.subresources.as_deref().unwrap_or_default();
+        let unknown = subresources.iter().find(|name| !BUILTIN_SUBRESOURCES.contains(&name.as_str()) && *name != "*");
+        let has_marks = filter.labels.is_some() || filter.annotations.is_some();
+        for kind in &self.0 {
+            let is_custom = kind.group.contains('.') || kind.group == "*";
+            let is_bare =
+                kind.only_at.is_some() || subresources.iter().any(|name| !WHOLE_SUBRESOURCES.contains(&name.as_str()));
+            return Err(match unknown {
+                _ if !is_custom && !kind.is_builtin => format!(
+                    "there is no built-in kind {}{}.{}",
+                    kind.name,
+                    if kind.name.is_empty() { &kind.plural } else { "" },
+                    kind.group
+                ),
+                Some(name) if kind.is_builtin => format!(
+                    "no built-in kind has a subresource {name}{}",
+                    text::suggestion(name, &BUILTIN_SUBRESOURCES)
+                ),
+                _ if is_bare && !kind.is_plural_sure => {
+                    format!("with `subresources`, name {} by its plural", kind.name)
+                }
+                _ if is_bare && has_marks => "what is sent to that subresource has no labels or annotations".into(),
+                _ if !is_bare && filter.operations.iter().flatten().any(|it| *it == Operation::Connect) => {
+                    "CONNECT needs `subresources`, such as exec".into()
+                }
+                _ => continue,
+            });
+        }
+        Ok(())
     }
 
     pub fn routes(&self, filter: &Match, phase: Phase) -> Result<Vec<Route>, String> {
@@ -115,6 +187,7 @@ impl Scope {
             }
             let plural = if kind.is_plural_sure { &kind.plural } else { "*" };
             let resources = match (kind.only_at, &filter.subresources) {
+                (Some(resource @ "pods/binding"), _) => vec![resource.to_owned(), "bindings".into()],
                 (Some(resource), _) => vec![resource.to_owned()],
                 (None, Some(names)) => names.iter().map(|name| format!("{plural}/{name}")).collect(),
                 (None, None) => vec![plural.into()],

@@ -16,6 +16,8 @@ const EC2: Service = Service { name: "ec2", host: "ec2", variable: "EC2" };
 const ECR: Service = Service { name: "ecr", host: "api.ecr", variable: "ECR" };
 const LAMBDA: Service = Service { name: "lambda", host: "lambda", variable: "LAMBDA" };
 
+const WAKING_ATTEMPTS: usize = 60;
+const WAKING_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_INVOCATION: Duration = Duration::from_secs(930);
 
 impl Client<'_> {
@@ -43,11 +45,31 @@ impl Client<'_> {
         password.ok_or_else(|| Error::new("ecr:GetAuthorizationToken", "InvalidReply", "it holds no password"))
     }
 
-    /// Sent once, since a repeat would run it again. Gives the function's answer, or its error.
+    pub async fn unreserved_concurrency(&self) -> Result<i64> {
+        let request = http::Request::get(self.endpoint(&LAMBDA) + "/2016-08-19/account-settings");
+        let reply =
+            self.aws.send_patiently("lambda:GetAccountSettings", self.signed(&LAMBDA, request, String::new())?).await?;
+        Ok(serde_json::from_slice::<Value>(reply.body()).unwrap_or_default()["AccountLimit"]["UnreservedConcurrentExecutions"].int())
+    }
+
+    /// Never sent again where it may have run. Gives the function's answer, or its error.
     pub async fn invoke(&self, function: &str, event: &Value) -> Result<std::result::Result<Value, Value>> {
         let url = format!("{}/2015-03-31/functions/{}/invocations", self.endpoint(&LAMBDA), segment(function));
-        let request = self.signed(&LAMBDA, http::Request::post(url), event.to_string())?;
-        let reply = self.aws.send("lambda:InvokeFunction", request, LONGEST_INVOCATION).await?;
+        let mut attempts = 0;
+        let reply = loop {
+            attempts += 1;
+            let request = self.signed(&LAMBDA, http::Request::post(&url), event.to_string())?;
+            match self.aws.send("lambda:InvokeFunction", request, LONGEST_INVOCATION).await {
+                // Throttled, or waking after weeks in a VPC. Either way it has not run.
+                Err(error)
+                    if (error.status == Some(429) || error.code == "ResourceNotReadyException")
+                        && attempts < WAKING_ATTEMPTS =>
+                {
+                    tokio::time::sleep(WAKING_PAUSE).await;
+                }
+                reply => break reply?,
+            }
+        };
         let answer = serde_json::from_slice(reply.body()).unwrap_or_default();
         Ok(if reply.headers().contains_key("x-amz-function-error") { Err(answer) } else { Ok(answer) })
     }

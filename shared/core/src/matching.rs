@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::command::is_dns_label;
 use crate::object::{Fields, is_terminating};
 use crate::selector::Selector;
 
@@ -144,6 +145,12 @@ impl Conditions<'_> {
     }
 
     pub fn validate(&self) -> Result<(), String> {
+        let mut namespaces =
+            self.namespaces.unwrap_or_default().iter().chain(self.ignore_namespaces).filter_map(Name::exact);
+        if let Some(name) = namespaces.find(|name| !is_dns_label(name)) {
+            return Err(format!("{name:.100} is no namespace's name"));
+        }
+        self.labels.map(|labels| Selector::parse(&labels.0.to_string())).transpose()?;
         let is_empty = [self.namespaces, self.names].into_iter().flatten().any(<[Name]>::is_empty);
         if is_empty { Err("an empty `namespaces` or `names` matches nothing".into()) } else { Ok(()) }
     }

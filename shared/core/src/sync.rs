@@ -66,6 +66,8 @@ pub struct Sync {
     pub config_hash: Option<bool>,
     /// For a Helm chart.
     pub values: Option<Object>,
+    /// For a Helm chart. The application's name by default.
+    pub release_name: Option<String>,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]

@@ -47,8 +47,13 @@ pub async fn check(directory: &Path, settings: Settings) -> Result<Vec<Fault>, F
     for (place, script) in executor.module().admission.scripts() {
         checker.rhai(&place, script).await;
     }
+    for (rule, why) in executor.admission().faults() {
+        checker.faults.add(&["admission", "rules", rule, "match"], why);
+    }
     for phase in [Phase::Mutate, Phase::Validate] {
-        if let Err(why) = executor.admission().configuration(phase, &Value::Null, Value::Null) {
+        if let (Err(why), None) =
+            (executor.admission().configuration(phase, &Value::Null, Value::Null), executor.admission().faults().next())
+        {
             checker.faults.add(&["admission", "rules"], why).is_warning = true;
         }
     }
@@ -124,7 +129,7 @@ impl Checker<'_> {
 
     /// Reads the manifests, unless they are elsewhere.
     async fn sync(&self, spec: &Sync, command: &Command) -> Result<(), String> {
-        let (executor, mut reader) = (self.executor, Reader::new(spec, "default", None));
+        let (executor, mut reader) = (self.executor, Reader::new(spec, None));
         match &spec.manifests {
             Some(Manifests::Text(text)) => reader.text("`manifests`", text.as_bytes())?,
             Some(Manifests::Objects(objects)) => reader.list(objects)?,

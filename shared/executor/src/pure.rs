@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use kubefn_core::command::Script;
+use kubefn_core::object::{Fields, is_secret};
 use kubefn_script::{Job, Task};
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -45,7 +46,13 @@ impl Executor {
             grant: None,
         };
         let finished = tokio::time::timeout(TIME_LIMIT, self.sandbox.run(job)).await;
-        finished.map_err(|_| format!("{name} took over its limit of one second"))?
+        let finished = finished.map_err(|_| format!("{name} took over its limit of one second"))?;
+        let is_on_secret = || [&input["object"], &input[0]].iter().any(|it| is_secret(it.api_version(), it.kind()));
+        // An error may quote any part of a value in any form, and may end in an audit log.
+        finished.map_err(|why| match why.split_once(": ").filter(|_| !self.settings.shows_prints && is_on_secret()) {
+            Some((place, _)) => format!("{place}: the cause is hidden, since the object is a Secret"),
+            None => why,
+        })
     }
 
     pub(crate) async fn run_module_script(&self, script: &Script, task: Task, input: &Value) -> Result<Value, String> {

@@ -11,6 +11,7 @@ use kubefn_core::outcome::RunResult;
 use kubefn_core::{ErrorType, Failure, duration, text};
 use kubefn_kubectl::{Channel, Host, OwnCluster, Reach, Session};
 use kubefn_script::{Grant, Task};
+use kubefn_sync::source::Reader;
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until, timeout_at};
@@ -36,7 +37,7 @@ enum Code<'a> {
         source: String,
     },
     /// With its manifests.
-    Sync(Syncer<'a>, Vec<String>),
+    Sync(Syncer<'a>, Reader<'a>),
 }
 
 /// A command with everything read and checked that does not depend on the cluster.
@@ -64,7 +65,9 @@ impl<'a> Run<'a> {
         let code = command.program().and_then(|program| match program {
             Program::Kubectl(arguments) => Ok(Code::Kubectl(kubefn_kubectl::arguments(arguments))),
             Program::Shell(script) => executor.module.source(script).map(|(_, source)| Code::Shell(source)),
-            Program::Sync(spec) => Ok(Code::Sync(Syncer { executor, spec, origin: invocation.origin }, Vec::new())),
+            Program::Sync(spec) => {
+                Ok(Code::Sync(Syncer { executor, spec, origin: invocation.origin }, Reader::new(spec, None)))
+            }
             Program::Rhai(script) => {
                 executor.module.source(script).map(|(name, source)| Code::Rhai { name: name.into(), source })
             }
@@ -104,8 +107,7 @@ impl<'a> Run<'a> {
             Box::pin(self.secrets.resolve(value)).await?;
         }
         if let Code::Sync(syncer, manifests) = &mut self.code {
-            *manifests =
-                syncer.manifests(self.command.namespace.as_deref(), &self.files, &self.secrets).boxed_local().await?;
+            *manifests = syncer.manifests(&self.files, &self.secrets).boxed_local().await?;
             return Ok(());
         }
         for content in self.files.values_mut().chain(&mut self.stdin) {
@@ -244,7 +246,7 @@ impl<'a> Run<'a> {
         match &self.code {
             Code::Kubectl(Err(why)) => Ok(failed(why)),
             Code::Kubectl(Ok(words)) => Ok((kubefn_kubectl::run(words, host, session).await.exit_code, Value::Null)),
-            Code::Sync(syncer, manifests) => syncer.run(manifests, session, host).boxed_local().await,
+            Code::Sync(syncer, manifests) => syncer.run(manifests, &self.secrets, session, host).boxed_local().await,
             Code::Shell(script) => {
                 let (files, env, stdin, bootstrap) =
                     (&self.files, &self.env, self.stdin.as_deref(), self.invocation.bootstrap.as_ref());

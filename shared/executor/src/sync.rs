@@ -12,7 +12,7 @@ use kubefn_core::health::Health;
 use kubefn_core::sync::{Manifests, Source, Sync};
 use kubefn_core::{ErrorType, Failure, reference, text};
 use kubefn_kubectl::{Channel, Host, Session};
-use kubefn_sync::source::{MAX_BYTES, Reader};
+use kubefn_sync::source::{Destination, MAX_BYTES, Reader};
 use kubefn_sync::{Job, Surroundings};
 use serde_json::Value;
 
@@ -27,18 +27,17 @@ pub struct Syncer<'a> {
     pub origin: Origin,
 }
 
-impl Syncer<'_> {
+impl<'a> Syncer<'a> {
     /// Read once, so that every cluster gets the same.
     pub async fn manifests(
         &self,
-        namespace: Option<&str>,
         files: &BTreeMap<String, Vec<u8>>,
         secrets: &Secrets<'_>,
-    ) -> Result<Vec<String>, Failure> {
+    ) -> Result<Reader<'a>, Failure> {
         // They can reach any URL, which is no more than a shell can.
         let is_banned = self.origin == Origin::Event && self.executor.settings.shell_is_off;
         let ban = is_banned.then_some("an event starts no program while KUBEFN_SHELL is off");
-        let mut reader = Reader::new(self.spec, self.spec.namespace.as_deref().or(namespace).unwrap_or("default"), ban);
+        let mut reader = Reader::new(self.spec, ban);
         match &self.spec.manifests {
             None => {}
             Some(Manifests::Text(text)) => reader.text("`manifests`", text.as_bytes()).map_err(Failure::invalid)?,
@@ -47,12 +46,7 @@ impl Syncer<'_> {
                 self.read(&mut reader, source, files).await.map_err(|why| ErrorType::CommandFailed.because(why))?
             }
         }
-        for manifest in reader.objects.iter_mut().filter(|manifest| manifest.contains(reference::START)) {
-            let mut object: Value = serde_json::from_str(manifest).unwrap_or_default();
-            secrets.resolve_all(&mut object).await?;
-            *manifest = object.to_string();
-        }
-        Ok(reader.objects)
+        resolve(&mut reader.objects, secrets).await.map(|()| reader)
     }
 
     pub async fn read(
@@ -81,7 +75,13 @@ impl Syncer<'_> {
         }
     }
 
-    pub async fn run(&self, manifests: &[String], session: &Session, host: &dyn Host) -> Result<(i32, Value), Failure> {
+    pub async fn run(
+        &self,
+        read: &Reader<'_>,
+        secrets: &Secrets<'_>,
+        session: &Session,
+        host: &dyn Host,
+    ) -> Result<(i32, Value), Failure> {
         let own = session
             .own
             .as_ref()
@@ -89,6 +89,15 @@ impl Syncer<'_> {
         let shows_progress = self.origin == Origin::Terminal { live: true } && std::io::stderr().is_terminal();
         let surroundings = &Console { executor: self.executor, host, shows_progress };
         let namespace = own.namespace.as_deref().unwrap_or("default");
+        let mut rendered = Vec::new();
+        if read.has_chart() {
+            let failed = |why: String| ErrorType::CommandFailed.because(why);
+            let destination = Destination::of(&own.cluster, self.spec.namespace.as_deref().unwrap_or(namespace)).await;
+            rendered =
+                read.render_chart(&destination.map_err(|error| failed(error.to_string()))?).await.map_err(failed)?;
+            resolve(&mut rendered, secrets).await?;
+        }
+        let manifests = if read.has_chart() { &rendered } else { &read.objects };
         match kubefn_sync::run(Job { spec: self.spec, manifests, cluster: &own.cluster, namespace, surroundings }).await
         {
             (value, Ok(())) => Ok((0, value)),
@@ -100,6 +109,15 @@ impl Syncer<'_> {
             }
         }
     }
+}
+
+async fn resolve(manifests: &mut [String], secrets: &Secrets<'_>) -> Result<(), Failure> {
+    for manifest in manifests.iter_mut().filter(|manifest| manifest.contains(reference::START)) {
+        let mut object: Value = serde_json::from_str(manifest).unwrap_or_default();
+        secrets.resolve_all(&mut object).await?;
+        *manifest = object.to_string();
+    }
+    Ok(())
 }
 
 struct Console<'a> {

@@ -5,16 +5,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use kubefn_cluster::ops::delete::{DeleteOptions, delete, wait_until_gone};
-use kubefn_cluster::ops::server_side::{is_client_side, take_over};
-use kubefn_cluster::{Error, ObjectRef, Result, WriteOptions};
-use kubefn_core::object::Fields;
-use kubefn_core::patch::PatchType;
-use serde_json::{Value, json};
+use kubefn_cluster::{Cluster, Error, Result, WriteOptions};
+use serde_json::json;
 use tokio::time::Instant;
 
 use crate::inventory::{Entry, Inventory};
-use crate::marks::{self, MANAGER_PREFIX};
 use crate::plan::Desired;
 use crate::report::{self, Action};
 use crate::survey::Live;
@@ -22,25 +17,25 @@ use crate::{AT_ONCE, Survey, Syncing};
 
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(90);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
-/// Those who wrote a whole manifest before us. What `kubectl label` or a controller added is not ours to drop.
-const EARLIER_MANAGERS: [&str; 6] = [
-    "kubectl",
-    "kubectl-client-side-apply",
-    "kubectl-create",
-    "kubectl-replace",
-    "kubectl-last-applied",
-    "before-first-apply",
-];
-const IMMUTABLE_SIGNS: [&str; 5] =
-    ["immutable", "may not change", "cannot change", "Forbidden: updates to", "updates may not"];
 
 fn is_starting(error: &Error) -> bool {
     error.code() >= Some(500)
         && ["failed calling webhook", "conversion webhook"].iter().any(|sign| error.to_string().contains(sign))
 }
 
-fn is_immutable(error: &Error) -> bool {
-    error.code() == Some(422) && IMMUTABLE_SIGNS.iter().any(|sign| error.to_string().contains(sign))
+/// Gives whether it had to be made.
+pub async fn ensure_namespace(cluster: &Cluster, name: &str) -> Result<bool> {
+    let namespaces = cluster.collection_of("v1", "Namespace", None).await?;
+    if namespaces.object(name).find().await?.is_some() {
+        return Ok(false);
+    }
+    match namespaces
+        .create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}), &WriteOptions::default())
+        .await
+    {
+        Err(error) if error.code() == Some(409) => Ok(false),
+        created => created.map(|_| true),
+    }
 }
 
 impl Syncing<'_> {
@@ -68,14 +63,9 @@ impl Syncing<'_> {
             .iter()
             .filter(|it| it.key.is("", "Namespace"))
             .for_each(|it| _ = needed.remove(it.key.name.as_str()));
-        let namespaces = self.cluster.collection_of("v1", "Namespace", None).await?;
         for name in needed {
-            if namespaces.object(name).find().await?.is_none() {
-                let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-                match namespaces.create(&namespace, &WriteOptions::default()).await {
-                    Err(error) if error.code() != Some(409) => return Err(error),
-                    _ => self.surroundings.say(&format!("Namespace {name} created")),
-                }
+            if ensure_namespace(self.cluster, name).await? {
+                self.surroundings.say(&format!("Namespace {name} created"));
             }
         }
         Ok(())
@@ -106,6 +96,8 @@ impl Syncing<'_> {
             let mut obstacle = None;
             for (desired, result) in results {
                 match (result, inventory.get(&desired.key).cloned()) {
+                    // A rollback would make the old one again, with yet another UID.
+                    (Ok((Action::Recreated, _)), _) if self.cluster.gate().policy.rollback => {}
                     (Ok((_, live)), Some(entry)) => {
                         inventory.put(Entry { uid: Some(live.uid), fields: live.fields, ..entry })
                     }
@@ -130,96 +122,5 @@ impl Syncing<'_> {
             }
         }
         report::all_of(errors)
-    }
-
-    async fn apply_one(
-        &self,
-        desired: &Desired,
-        at: &ObjectRef,
-        live: Option<&Live>,
-        is_new: bool,
-    ) -> Result<(Action, Live)> {
-        let applied = match live {
-            Some(live) if !live.is_terminating => self.update(desired, at, live, is_new).await,
-            _ => self.create(desired, at, live.is_some()).await,
-        };
-        at.cluster()
-            .take_warnings()
-            .iter()
-            .for_each(|warning| self.surroundings.warn(&format!("Warning: {}: {warning}", desired.key)));
-        let (action, object) = applied?;
-        Ok((action, self.live(&desired.key, &object).await))
-    }
-
-    async fn create(&self, desired: &Desired, at: &ObjectRef, is_leaving: bool) -> Result<(Action, Value)> {
-        match is_leaving {
-            true => wait_until_gone(at, at.find().await?.filter(kubefn_core::object::is_terminating), None).await?,
-            false => at.note_absent()?,
-        }
-        match self.send(desired, at, false).await {
-            // Someone has made it since we looked.
-            Err(error) if error.is_conflict() => {
-                let live = self.live(&desired.key, &at.get().await?).await;
-                self.obstacle(&desired.key, &live).map_or(Ok(()), Err)?;
-                self.update(desired, at, &live, true).await
-            }
-            sent => Ok((Action::Created, sent?)),
-        }
-    }
-
-    async fn update(&self, desired: &Desired, at: &ObjectRef, live: &Live, is_new: bool) -> Result<(Action, Value)> {
-        let (manager, is_dry) = (marks::manager(self.spec), self.cluster.gate().policy.dry_run);
-        let is_earlier = |entry: &Value| {
-            let name = entry["manager"].text();
-            let wrote_all =
-                EARLIER_MANAGERS.contains(&name) || name.starts_with(MANAGER_PREFIX) || is_client_side(entry);
-            wrote_all && name != manager && entry["subresource"].is_null()
-        };
-        if is_new
-            && !is_dry
-            && let Some(object) = at.find().await?
-        {
-            take_over(at, object, &manager, &is_earlier).await?;
-        }
-        match self.send(desired, at, true).await {
-            Ok(object) if object.resource_version() == live.version && !is_dry => Ok((Action::Unchanged, object)),
-            Err(error) if is_immutable(&error) && desired.recreates => {
-                Ok((Action::Recreated, self.recreate(desired, at, error).await?))
-            }
-            Err(error) if is_immutable(&error) => {
-                Err(format!("{error}. To delete and create it, use `recreate`").into())
-            }
-            sent => Ok((Action::Updated, sent?)),
-        }
-    }
-
-    async fn recreate(&self, desired: &Desired, at: &ObjectRef, cause: Error) -> Result<Value> {
-        let old = at.get().await?;
-        if !self.spec.may_delete(&desired.key.group, &desired.key.kind) || marks::keep_annotation(&old).is_some() {
-            return Err(cause.during("it is not recreated, since it may not be deleted"));
-        }
-        // Nothing is deleted for the sake of a manifest that would then be turned down. The server validates first.
-        let mut rehearsal = at.collection.clone();
-        rehearsal.cluster = self.cluster.for_bookkeeping();
-        let manifest = serde_json::from_str(&desired.body).unwrap_or_default();
-        match rehearsal.create(&manifest, &WriteOptions { dry_run: true, ..self.write_options() }).await {
-            Err(error) if error.code() != Some(409) => return Err(error),
-            _ => {}
-        }
-        let lingering = delete(at, &DeleteOptions { uid: Some(old.uid().into()), ..DeleteOptions::default() }).await?;
-        wait_until_gone(at, lingering, None).await?;
-        self.send(desired, at, false).await
-    }
-
-    fn write_options(&self) -> WriteOptions {
-        let validation = Some(if self.spec.skip_validation { "Ignore" } else { "Strict" });
-        WriteOptions { dry_run: false, field_manager: Some(marks::manager(self.spec)), validation }
-    }
-
-    async fn send(&self, desired: &Desired, at: &ObjectRef, force: bool) -> Result<Value> {
-        let mut request =
-            at.patch_request(PatchType::Apply, &Value::Null, &self.write_options())?.param("force", force);
-        request.body = desired.body.clone().into();
-        at.cluster().send(request).await?.json()
     }
 }

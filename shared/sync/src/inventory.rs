@@ -1,4 +1,4 @@
-//! What an application has applied, in ConfigMaps of up to 1,000 entries each.
+//! What an application has applied, in ConfigMaps of up to 900 entries each.
 //!
 //! An entry never moves from one to another, so they need not be written together.
 
@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use crate::marks::{self, Key};
 
 const FORMAT: u32 = 1;
-/// The longest possible entry is under 1 KB, and a ConfigMap holds 1 MiB.
-const ENTRIES_IN_PART: usize = 1000;
+/// The longest possible entry is about 1 KB, and a ConfigMap holds 1 MiB.
+const ENTRIES_IN_PART: usize = 900;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +32,9 @@ pub struct Entry {
     /// It existed before the application took it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopted: bool,
+    /// The application that it was taken from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from: Option<String>,
 }
 
 #[derive(Default)]

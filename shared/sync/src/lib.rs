@@ -14,6 +14,7 @@ mod report;
 pub mod source;
 mod survey;
 mod wait;
+mod write;
 
 use std::collections::BTreeMap;
 
@@ -89,6 +90,9 @@ impl Syncing<'_> {
                 return self.carry_out(inventory.in_memory(), survey).await;
             }
         }
+        if self.spec.create_namespace {
+            apply::ensure_namespace(&books, self.spec.inventory_namespace()).await?;
+        }
         let work = async {
             let inventory = Inventory::read(&books, self.spec).await?;
             let survey = self.survey(&inventory).await?;
@@ -142,6 +146,7 @@ impl Syncing<'_> {
                 api_version: at.resource().api_version.clone(),
                 uid: live.filter(|_| !recreates).map(|live| live.uid.clone()),
                 fields: known.and_then(|entry| entry.fields.clone()),
+                from: known.map_or_else(|| live?.owner.clone().filter(|_| !is_ours), |entry| entry.from.clone()),
                 adopted: known.map_or(live.is_some(), |entry| entry.adopted),
             });
         }

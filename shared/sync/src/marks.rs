@@ -108,9 +108,21 @@ pub fn erasure(version: &str) -> Value {
     }})
 }
 
+/// The merge patch that gives this version of an object to another application.
+pub fn handover(version: &str, to: &Sync) -> Value {
+    let (labels, annotations) =
+        (json!({APPLICATION: label_value(to)}), json!({APPLICATION: to.application, HASH_MARK: null}));
+    json!({"metadata": {"resourceVersion": version, "labels": labels, "annotations": annotations}})
+}
+
 /// Marks that name another object were copied, and prove nothing.
 pub fn owner<'a>(object: &'a Value, key: &Key) -> Option<&'a str> {
     object.annotation(APPLICATION).filter(|_| object.annotation(RESOURCE_KEY) == Some(&String::from(key.clone())))
+}
+
+/// Whether deleting this object has the cluster delete claims too.
+pub fn takes_claims_along(object: &Value) -> bool {
+    object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
 }
 
 /// The annotation by which an object asks never to be pruned.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kubefn_cluster::{Error, ObjectRef, Resource, Result, check_name};
 use kubefn_core::object::{Fields, LAST_APPLIED};
 use kubefn_core::sync::Sync;
-use kubefn_core::{pod, text};
+use kubefn_core::{json, pod, text};
 use serde_json::{Value, json};
 
 use crate::Job;
@@ -26,6 +26,12 @@ pub struct Desired {
     pub body: String,
     pub hash: String,
     pub recreates: bool,
+}
+
+impl Desired {
+    pub fn manifest(&self) -> Value {
+        parse(&self.body)
+    }
 }
 
 fn parse(manifest: &str) -> Value {
@@ -60,6 +66,10 @@ pub async fn plan(job: &Job<'_>) -> Result<Vec<Desired>> {
     let desire = |(key, (at, manifest)): (Key, (ObjectRef, &String))| {
         let mut object = cleaned(parse(manifest), &key)?;
         let stage = Stage::of(&key, order::wave(&object).map_err(|why| format!("{key}: {why}"))?);
+        if !object["metadata"]["ownerReferences"].list().is_empty() {
+            job.surroundings
+                .warn(&format!("Warning: {key} has ownerReferences, and the cluster deletes it if they name nothing"));
+        }
         add_variant(&mut object, &key, job.spec);
         if job.spec.config_hash != Some(false) {
             add_config_hash(&mut object, &key, &configs);
@@ -109,14 +119,21 @@ fn cleaned(mut object: Value, key: &Key) -> Result<Value> {
     object.map_at(&["metadata"]).retain(|name, _| name != "namespace" && !SERVERS_OWN.contains(&name.as_str()));
     object.remove(&["metadata", "annotations", LAST_APPLIED]);
     key.namespace().into_iter().for_each(|namespace| object.set(&["metadata", "namespace"], namespace));
-    // The server tracks who owns `stringData` and not what it became, so a dropped key would stay.
-    if key.is("", "Secret") && object["stringData"].is_object() {
+    // These are controllers' to write. Applying them would undo that, on every sync.
+    object.remove(&["metadata", "annotations", "deployment.kubernetes.io/revision"]);
+    if key.is("rbac.authorization.k8s.io", "ClusterRole") && object["aggregationRule"].is_object() {
+        object.remove(&["rules"]);
+    }
+    if key.is("", "Secret") {
+        // The server's own complaint would quote the value.
+        let is_text =
+            |field: &&str| json::typed::<Option<BTreeMap<String, Option<String>>>>(object[field].clone()).is_ok();
+        if let Some(field) = ["data", "stringData"].into_iter().find(|field| !is_text(field)) {
+            return Err(format!("{key}: {field} must be a map of strings").into());
+        }
+        // The server tracks who owns `stringData` and not what it became, so a dropped key would stay.
         for (name, value) in object.remove(&["stringData"]).unwrap_or_default().entries() {
-            let text = value.as_str().or(value.is_null().then_some(""));
-            object.set(
-                &["data", name],
-                text::to_base64(text.ok_or(format!("{key}: stringData.{name} must be a string"))?),
-            );
+            object.set(&["data", name], text::to_base64(value.text()));
         }
     }
     Ok(object)

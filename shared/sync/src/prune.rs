@@ -1,16 +1,16 @@
 //! Deleting what the inventory records and the manifests no longer hold. In any doubt, an object stays.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use kubefn_cluster::ops::delete::{DeleteOptions, delete, wait_until_gone};
 use kubefn_cluster::{Catalog, ObjectRef, Resource, Result, WriteOptions, optional};
 use kubefn_core::object::{Fields, is_terminating, split_api_version};
 use kubefn_core::patch::PatchType;
-use kubefn_core::sync::{Protected, Release};
+use kubefn_core::sync::{Protected, Release, Sync};
 use serde_json::Value;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::inventory::{Entry, Inventory};
 use crate::marks::{self, Key};
@@ -29,6 +29,8 @@ struct Pruning<'a> {
     /// One object may be served by two groups, and so have two keys.
     wanted_uids: BTreeSet<String>,
     catalog: OnceCell<Catalog>,
+    /// Of other applications.
+    inventories: Mutex<BTreeMap<String, Inventory>>,
 }
 
 impl Syncing<'_> {
@@ -68,7 +70,7 @@ impl Syncing<'_> {
     pub(crate) async fn prune(&self, survey: &Survey, inventory: &mut Inventory) -> Result<()> {
         let applied = self.desired.iter().filter_map(|desired| inventory.get(&desired.key)?.uid.clone());
         let wanted_uids = applied.chain(survey.values().map(|live| live.uid.clone())).collect();
-        let pruning = Pruning { syncing: self, wanted_uids, catalog: OnceCell::new() };
+        let pruning = Pruning { syncing: self, wanted_uids, catalog: OnceCell::new(), inventories: Mutex::default() };
         let mut candidates = Vec::new();
         for entry in self.stale(inventory) {
             match self.holds_back(entry) {
@@ -177,10 +179,21 @@ impl Pruning<'_> {
         if let Some(why) = self.disowns(entry, object) {
             return Ok((Action::Released, why));
         }
+        if let Some(earlier) = self.still_wanted_by(entry, object).await? {
+            at.patch(PatchType::Merge, &marks::handover(object.resource_version(), &earlier), &WriteOptions::default())
+                .await?;
+            return Ok((
+                Action::Released,
+                format!("it goes back to {:?}, which still records it", earlier.application),
+            ));
+        }
         let kept = marks::keep_annotation(object).map(|name| format!("it has {name}"));
         if let Some(why) = kept.or(self.syncing.releases(entry).then(|| "`release` asks for it".into())) {
             at.patch(PatchType::Merge, &marks::erasure(object.resource_version()), &WriteOptions::default()).await?;
             return Ok((Action::Released, why));
+        }
+        if marks::takes_claims_along(object) && !self.syncing.spec.may_delete("", "PersistentVolumeClaim") {
+            return Ok((Action::Kept, "its claims would go with it".into()));
         }
         let mut lingering = Some(object.clone());
         if !is_terminating(object) {
@@ -195,6 +208,22 @@ impl Pruning<'_> {
             wait_until_gone(at, lingering, None).await?;
         }
         Ok((Action::Deleted, String::new()))
+    }
+
+    /// The application that it was taken from, as when CloudFormation rolls a rename back.
+    async fn still_wanted_by(&self, entry: &Entry, object: &Value) -> Result<Option<Sync>> {
+        let Some(application) = entry.from.clone() else { return Ok(None) };
+        let inventory_namespace = self.syncing.spec.inventory_namespace.clone();
+        let (earlier, mut known) =
+            (Sync { application, inventory_namespace, ..Sync::default() }, self.inventories.lock().await);
+        if !known.contains_key(&earlier.application) {
+            known.insert(
+                earlier.application.clone(),
+                Inventory::read(&self.syncing.cluster.for_bookkeeping(), &earlier).await?,
+            );
+        }
+        let theirs = known.get(&earlier.application).and_then(|inventory| inventory.get(&entry.key));
+        Ok(theirs.is_some_and(|theirs| theirs.uid.as_ref().is_none_or(|uid| uid == object.uid())).then_some(earlier))
     }
 
     /// In a Namespace or of a CRD: an object that some application has, or that could not be deleted by itself.

@@ -122,6 +122,13 @@ impl<'a> Report<'a> {
         }
     }
 
+    pub fn has_changed(&self, kind: &str, name: &str) -> bool {
+        self.lines
+            .borrow()
+            .iter()
+            .any(|(key, line)| key.kind == kind && key.name == name && line.action == Action::Updated)
+    }
+
     /// Gives whether it is to be waited for.
     pub fn await_unless_settled(&self, key: &Key) -> bool {
         let status = self.lines.borrow().get(key).and_then(|line| line.health).unwrap_or(Status::Missing);

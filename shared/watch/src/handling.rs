@@ -58,6 +58,9 @@ impl Handling<'_> {
             (Some(_), Some(_)) => {
                 self.written.extend(watcher.set_finalizer(&at, &self.event.uid, true).await.map_err(failure)?)
             }
+            (None, _) if watcher.holds(&object) => {
+                self.written.extend(watcher.set_finalizer(&at, &self.event.uid, false).await.map_err(failure)?);
+            }
             _ => {}
         }
         match &watcher.trigger.run {

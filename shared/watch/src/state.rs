@@ -16,6 +16,8 @@ const MAX_EVENTS_OF_ONE: usize = 100;
 const MAX_EVENTS: usize = 20_000;
 /// Beyond this, an event keeps only its object's identity.
 const MAX_STORED_BYTES: usize = 4 * MIB;
+/// After this many failures, an event gives way to a later one of its object, which may hold the cure.
+const FAILURES_BEFORE_YIELDING: u32 = 5;
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(15);
 
@@ -29,6 +31,8 @@ pub struct State {
     /// The cluster and the kind that all this is about.
     subject: String,
     filter: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    finalizes: bool,
     pub cursor: String,
     /// The UID and version of each object that matches, by `namespace/name`.
     pub index: BTreeMap<String, (String, String)>,
@@ -103,12 +107,17 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(mut state: State, subject: String, filter: String) -> Self {
+    pub fn new(mut state: State, subject: String, filter: String, finalizes: bool) -> Self {
         if state.subject != subject {
             state = State { lease: state.lease, subject, ..State::default() };
         }
         if state.filter != filter {
             (state.filter, state.cursor) = (filter, String::new());
+        }
+        if std::mem::replace(&mut state.finalizes, finalizes) != finalizes {
+            // Every object needs its finalizer put on or taken off, so each is to seem changed.
+            state.index.values_mut().for_each(|(_, version)| version.clear());
+            state.cursor.clear();
         }
         let events = || state.queues.values().flat_map(|queue| &queue.events);
         let stored_bytes = events().flat_map(|event| &event.object).map(String::len).sum();
@@ -210,6 +219,14 @@ impl Tracker {
             Some(error) => {
                 let due = now.checked_add((FIRST_PAUSE * (1 << failures.min(10))).min(LONGEST_PAUSE)).unwrap_or(now);
                 queue.retry = Some(Retry { failures: failures.saturating_add(1), due, error });
+                let can_yield = queue.events.len() > 1 && failures >= FAILURES_BEFORE_YIELDING - 1;
+                if let Some(failed) = queue.events.pop_front_if(|first| can_yield && first.kind != Kind::Deleted) {
+                    queue.retry.iter_mut().for_each(|retry| retry.due = now);
+                    let next = &mut queue.events[0];
+                    next.is_summary = true;
+                    next.kind = if next.kind == Kind::Modified { failed.kind } else { next.kind };
+                    self.discount(&failed);
+                }
             }
             None => {
                 let done = queue.events.pop_front();
@@ -242,7 +259,7 @@ mod tests {
 
     #[test]
     fn a_list_tells_what_happened_meanwhile() {
-        let mut tracker = Tracker::new(State::default(), "a".into(), "b".into());
+        let mut tracker = Tracker::new(State::default(), "a".into(), "b".into(), false);
         ["same", "changed", "gone", "anew"]
             .iter()
             .for_each(|name| drop(tracker.observe(&object(name, "u", 1), true, false)));
@@ -257,13 +274,12 @@ mod tests {
 
     #[test]
     fn a_stuck_object_has_a_bounded_queue_that_ends_with_its_last_state() {
-        let (mut tracker, now) = (Tracker::new(State::default(), "a".into(), "b".into()), Timestamp::UNIX_EPOCH);
+        let (mut tracker, now) = (Tracker::new(State::default(), "a".into(), "b".into(), false), Timestamp::UNIX_EPOCH);
         (1..=500).for_each(|version| drop(tracker.observe(&object("a", "u", version), true, false)));
-        (0..40).for_each(|_| tracker.settle("/a", Some("no".into()), Vec::new(), now));
-        assert_eq!(
-            (tracker.pending(), tracker.state.queues["/a"].events[MAX_EVENTS_OF_ONE - 1].version.as_str()),
-            (MAX_EVENTS_OF_ONE, "500")
-        );
-        assert!(tracker.next("/a", now + FIRST_PAUSE).is_none() && tracker.next("/a", now + LONGEST_PAUSE).is_some());
+        assert_eq!(tracker.pending(), MAX_EVENTS_OF_ONE);
+        (0..200).for_each(|_| tracker.settle("/a", Some("no".into()), Vec::new(), now));
+        let last = tracker.next("/a", now + LONGEST_PAUSE).unwrap();
+        assert_eq!((tracker.pending(), last.kind, last.version.as_str()), (1, Kind::Added, "500"));
+        assert!(tracker.next("/a", now + FIRST_PAUSE).is_none());
     }
 }

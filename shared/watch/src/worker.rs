@@ -70,7 +70,8 @@ impl Watcher<'_> {
         }
         let (resource, server) = (&*collection.resource, collection.cluster.connection().url());
         let subject = format!("{server} {}", resource.qualified_kind());
-        let tracker = Tracker::new(held.data().clone(), subject, self.watch.filter_digest());
+        let tracker =
+            Tracker::new(held.data().clone(), subject, self.watch.filter_digest(), self.trigger.finalize.is_some());
         let (board, tally, started) = (Board::default(), Tally::default(), Instant::now());
         let mut shift = Shift { watcher: self, resource, tracker, board, tally, started, has_caught_up: false };
 

@@ -12,16 +12,18 @@ use crate::target::Target;
 use crate::{Cluster, ObjectRef, Request, Resource, Result};
 
 impl ObjectRef {
-    /// The metadata of the objects that someone put there: not Events, not what the cluster adds to every
-    /// namespace, and not what another object owns. Nothing for any other type.
+    /// The metadata of the objects that someone put there: not Events, and not what the cluster adds to every
+    /// namespace. Nothing for any other type.
     pub async fn contents(&self) -> Result<Vec<(Arc<Resource>, Value)>> {
         self.cluster().contents(&Target::parse(&self.request(Method::GET)?.path)?, &self.name).await
     }
 }
 
 impl Cluster {
+    /// Without what another object owns.
     pub(super) async fn count_contents(&self, target: &Target, name: &str) -> Result<usize> {
-        Ok(self.contents(target, name).await?.len())
+        let is_unowned = |(_, item): &&(_, Value)| item["metadata"]["ownerReferences"].list().is_empty();
+        Ok(self.contents(target, name).await?.iter().filter(is_unowned).count())
     }
 
     async fn contents(&self, target: &Target, name: &str) -> Result<Vec<(Arc<Resource>, Value)>> {
@@ -65,5 +67,5 @@ fn was_put_there(resource: &Resource, item: &Value) -> bool {
         (resource.kind.as_str(), item.name()),
         ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
     );
-    !is_default && !is_terminating(item) && item["metadata"]["ownerReferences"].list().is_empty()
+    !is_default && !is_terminating(item)
 }

@@ -59,7 +59,6 @@ pub fn run(engine: &Engine, ast: &AST, scope: &mut Scope, input: Dynamic, mutate
         }
         scope.push_dynamic(name.as_str(), value);
     }
-    let own_variables = scope.len();
     REMARKS.set(Some(Remarks::default()));
     let result = engine.eval_ast_with_scope::<Dynamic>(scope, ast).and_then(|value| match value.as_bool() {
         // Whoever ends a validator with a condition means this.
@@ -70,7 +69,10 @@ pub fn run(engine: &Engine, ast: &AST, scope: &mut Scope, input: Dynamic, mutate
     result?;
     let mut answer = Map::from([("denials".into(), denials.into()), ("warnings".into(), warnings.into())]);
     if mutates {
-        let mut object = scope.rewind(own_variables).remove::<Dynamic>("object").unwrap_or_default().flatten();
+        if scope.iter_raw().filter(|(name, ..)| *name == "object").count() > 1 {
+            return Err("`let object` makes a copy, whose changes would be lost".into());
+        }
+        let mut object = scope.remove::<Dynamic>("object").unwrap_or_default().flatten();
         if is_of_secret {
             edit_data(&mut object, encoded)?;
         }

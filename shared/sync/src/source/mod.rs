@@ -5,13 +5,15 @@ mod render;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kubefn_core::command::confined_path;
 use kubefn_core::sync::Sync;
 use kubefn_core::{MIB, manifest, text};
 use serde_json::Value;
+use tempfile::TempDir;
 
+pub use render::Destination;
 use render::Tool;
 
 pub const MAX_OBJECTS: usize = 20_000;
@@ -24,19 +26,20 @@ type Result<T> = std::result::Result<T, String>;
 
 pub struct Reader<'a> {
     spec: &'a Sync,
-    /// For a chart.
-    namespace: &'a str,
     /// Why kustomize and helm may not be started, if they may not.
     ban: Option<&'a str>,
     /// Each as JSON.
     pub objects: Vec<String>,
+    /// A chart gives no objects until it is rendered, which is for one cluster at a time.
+    chart: Option<PathBuf>,
+    unpacked: Option<TempDir>,
     bytes: usize,
     files: usize,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(spec: &'a Sync, namespace: &'a str, ban: Option<&'a str>) -> Self {
-        Self { spec, namespace, ban, objects: Vec::new(), bytes: 0, files: 0 }
+    pub fn new(spec: &'a Sync, ban: Option<&'a str>) -> Self {
+        Self { spec, ban, objects: Vec::new(), chart: None, unpacked: None, bytes: 0, files: 0 }
     }
 
     pub fn list(&mut self, objects: &[Value]) -> Result<()> {
@@ -86,7 +89,8 @@ impl<'a> Reader<'a> {
             written.map_err(|error| format!("{name}: {error}"))?;
         }
         let clean = confined_path(path).ok_or(format!("{path} leads outside the files"))?;
-        self.disk(&root.path().join(clean), path, &|_| Ok(true)).await
+        let start = self.unpacked.insert(root).path().join(clean);
+        self.disk(&start, path, &|_| Ok(true)).await
     }
 
     /// `admits` is asked about each file and directory, which is passed over if it says no.
@@ -97,10 +101,29 @@ impl<'a> Reader<'a> {
             }
             Some(tool) => {
                 self.ban.map_or(Ok(()), |why| Err(format!("{name} needs {tool}, but {why}")))?;
-                self.text(&format!("the output of {tool}"), &tool.render(path, self.spec, self.namespace).await?)
+                match tool {
+                    Tool::Helm => {
+                        self.chart.replace(path.into()).map_or(Ok(()), |_| Err("give one chart at a time".into()))
+                    }
+                    Tool::Kustomize => self
+                        .text("the output of kustomize", &tool.render(path, self.spec, &Destination::default()).await?),
+                }
             }
             None => self.walk(path, if name.is_empty() { "." } else { name }, admits, 0),
         }
+    }
+
+    pub fn has_chart(&self) -> bool {
+        self.chart.is_some()
+    }
+
+    /// The chart's objects, if there is a chart.
+    pub async fn render_chart(&self, destination: &Destination) -> Result<Vec<String>> {
+        let mut reader = Reader::new(self.spec, None);
+        if let Some(chart) = &self.chart {
+            reader.text("the output of helm", &Tool::Helm.render(chart, self.spec, destination).await?)?;
+        }
+        Ok(reader.objects)
     }
 
     fn walk(&mut self, path: &Path, name: &str, admits: &dyn Fn(&Path) -> Result<bool>, depth: usize) -> Result<()> {

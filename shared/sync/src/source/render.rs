@@ -4,12 +4,31 @@ use std::io;
 use std::path::Path;
 use std::process::Stdio;
 
+use kubefn_cluster::{Cluster, Request};
+use kubefn_core::object::Fields;
 use kubefn_core::sync::Sync;
 use kubefn_core::text;
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
 use super::MAX_BYTES;
+
+/// What a chart is told of the cluster. By default, nothing.
+#[derive(Default)]
+pub struct Destination {
+    flags: Vec<String>,
+}
+
+impl Destination {
+    pub async fn of(cluster: &Cluster, namespace: &str) -> kubefn_cluster::Result<Self> {
+        let (version, catalog) = (cluster.send(Request::get("/version")).await?.json()?, cluster.catalog().await?);
+        // An API that is down for a moment still counts, or what needs it would be left out and then pruned.
+        let versions = catalog.api_versions.iter().chain(&catalog.broken).cloned();
+        let served = versions.chain(catalog.resources.iter().map(|it| format!("{}/{}", it.api_version, it.kind)));
+        let own = [format!("--namespace={namespace}"), format!("--kube-version={}", version["gitVersion"].text())];
+        Ok(Self { flags: own.into_iter().chain(served.map(|name| format!("--api-versions={name}"))).collect() })
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Tool {
@@ -34,8 +53,8 @@ impl Tool {
         signs.into_iter().find(|(name, _)| path.join(name).exists()).map(|(_, tool)| tool)
     }
 
-    pub async fn render(self, directory: &Path, spec: &Sync, namespace: &str) -> Result<Vec<u8>, String> {
-        self.run(directory, spec, namespace).await.map_err(|error| match error.kind() {
+    pub async fn render(self, directory: &Path, spec: &Sync, destination: &Destination) -> Result<Vec<u8>, String> {
+        self.run(directory, spec, destination).await.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 format!("these manifests need `{self}` on PATH. On Lambda, attach a ToolsLayer that has bin/{self}")
             }
@@ -43,7 +62,7 @@ impl Tool {
         })
     }
 
-    async fn run(self, directory: &Path, spec: &Sync, namespace: &str) -> io::Result<Vec<u8>> {
+    async fn run(self, directory: &Path, spec: &Sync, destination: &Destination) -> io::Result<Vec<u8>> {
         let home = tempfile::tempdir()?;
         let (mut command, values, complaints) =
             (Command::new(self.to_string()), home.path().join("values.json"), home.path().join("stderr"));
@@ -51,8 +70,12 @@ impl Tool {
             Self::Kustomize => command.args(["build", "."]),
             Self::Helm => {
                 std::fs::write(&values, serde_json::to_vec(&spec.values.clone().unwrap_or_default())?)?;
-                command.args(["template", "--include-crds", "--skip-tests", "--namespace", namespace, "--values"]);
-                command.arg(values).args(["--", &spec.application, "."])
+                command.args(["template", "--include-crds", "--skip-tests"]).args(&destination.flags).arg("--values");
+                command.arg(values).args([
+                    "--",
+                    &spec.release_name.clone().unwrap_or_else(|| text::dns_label(&spec.application)),
+                    ".",
+                ])
             }
         };
         // Without the function's credentials.
