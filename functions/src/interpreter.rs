@@ -20,7 +20,12 @@ pub async fn review(executor: &Executor, request: Value) -> Value {
 }
 
 async fn answer(executor: &Executor, request: Value) -> Result<Value, String> {
-    let question: Question = json::typed(request)?;
+    let [group, version, kind] = ["group", "version", "kind"].map(|part| request["kind"][part].text().to_owned());
+    let mut question: Question = json::typed(request)?;
+    if let Some(object) = question.object.as_object_mut().filter(|_| !kind.is_empty()) {
+        object.entry("apiVersion").or_insert(format!("{group}/{version}").trim_start_matches('/').into());
+        object.entry("kind").or_insert(kind.into());
+    }
     let mut response = executor.interpret(&question).await?;
     if let Some(edited) = response.remove(&["object"]) {
         add_patch(&mut response, &question.object, &edited);

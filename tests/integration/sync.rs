@@ -193,6 +193,10 @@ fn waves_wait_for_health_and_degraded_stops_early() {
         &bench.run(with(event, json!({"timeout": 1}))).error("Timeout"),
         &format!("Deployment {}/a (", bench.namespace),
     );
+    assert!(
+        !text(&LAB.kubectl().args(["get", "leases", "-n", "kube-system"]).output().unwrap().stdout)
+            .contains(&bench.namespace)
+    );
     many.iter_mut().for_each(|it| it["spec"]["replicas"] = 0.into());
     many.push(late);
     let done = bench.sync(json!(many), json!({"wait": true, "application": group})).result();

@@ -11,6 +11,7 @@ use kubefn_core::outcome::RunResult;
 use kubefn_core::{ErrorType, Failure, duration, text};
 use kubefn_kubectl::{Channel, Host, OwnCluster, Reach, Session};
 use kubefn_script::{Grant, Task};
+use kubefn_sync::HeldLease;
 use kubefn_sync::source::Reader;
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
@@ -136,7 +137,8 @@ impl<'a> Run<'a> {
             Files::new(&self.files, &self.executor.module),
             &self.secrets,
         );
-        let (exit_code, mut value, error) = self.within_limits(&session, &streams).await;
+        let lease = HeldLease::default();
+        let (exit_code, mut value, error) = self.within_limits(&session, &streams, &lease).await;
         let gate = &session.gate;
         let obstacle =
             session.own.as_ref().and_then(|own| gate.obstacle(own.cluster.connection())).filter(|_| exit_code != 0);
@@ -152,6 +154,7 @@ impl<'a> Run<'a> {
         let exit_code = exit_code.max(error.is_some().into());
         let rolls_back = exit_code != 0 && gate.policy.rollback && !gate.policy.dry_run;
         let rollback = gate.close(rolls_back.then_some(self.started + self.budget.all)).await;
+        lease.release().await;
         let (mut stdout, mut stderr, truncated) = streams.finish();
         // What a stack's command prints on success is its result, for which there is NoEcho.
         let kept = (self.invocation.origin != Origin::Stack || exit_code != 0).then_some(&mut stdout);
@@ -205,7 +208,12 @@ impl<'a> Run<'a> {
     }
 
     /// The exit code, the value, and why the command was cut off if it was.
-    async fn within_limits(&self, session: &Session, streams: &Streams<'_>) -> (i32, Value, Option<Failure>) {
+    async fn within_limits(
+        &self,
+        session: &Session,
+        streams: &Streams<'_>,
+        lease: &HeldLease,
+    ) -> (i32, Value, Option<Failure>) {
         let deadline = self.deadline();
         let timed_out = || {
             let waits = Some(session.gate.waits()).filter(|waits| !waits.is_empty());
@@ -223,7 +231,7 @@ impl<'a> Run<'a> {
         }
         let is_local = self.invocation.origin.is_local();
         // Pinned outside the race, so that it still names what it waits for when the time is up.
-        let mut work = pin!(self.execute(session, streams));
+        let mut work = pin!(self.execute(session, streams, lease));
         tokio::select! {
             biased;
             () = sleep_until(deadline) => timed_out(),
@@ -237,7 +245,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn execute(&self, session: &Session, host: &dyn Host) -> Result<(i32, Value), Failure> {
+    async fn execute(&self, session: &Session, host: &dyn Host, lease: &HeldLease) -> Result<(i32, Value), Failure> {
         let (executor, input) = (self.executor, &self.command.input);
         let failed = |why: &str| {
             host.print(Channel::Stderr, format!("error: {why}\n").as_bytes());
@@ -246,7 +254,9 @@ impl<'a> Run<'a> {
         match &self.code {
             Code::Kubectl(Err(why)) => Ok(failed(why)),
             Code::Kubectl(Ok(words)) => Ok((kubefn_kubectl::run(words, host, session).await.exit_code, Value::Null)),
-            Code::Sync(syncer, manifests) => syncer.run(manifests, &self.secrets, session, host).boxed_local().await,
+            Code::Sync(syncer, manifests) => {
+                syncer.run(manifests, &self.secrets, session, host, lease).boxed_local().await
+            }
             Code::Shell(script) => {
                 let (files, env, stdin, bootstrap) =
                     (&self.files, &self.env, self.stdin.as_deref(), self.invocation.bootstrap.as_ref());

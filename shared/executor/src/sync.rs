@@ -13,7 +13,7 @@ use kubefn_core::sync::{Manifests, Source, Sync};
 use kubefn_core::{ErrorType, Failure, reference, text};
 use kubefn_kubectl::{Channel, Host, Session};
 use kubefn_sync::source::{Destination, MAX_BYTES, Reader};
-use kubefn_sync::{Job, Surroundings};
+use kubefn_sync::{HeldLease, Job, Surroundings};
 use serde_json::Value;
 
 use crate::secrets::Secrets;
@@ -81,6 +81,7 @@ impl<'a> Syncer<'a> {
         secrets: &Secrets<'_>,
         session: &Session,
         host: &dyn Host,
+        lease: &HeldLease,
     ) -> Result<(i32, Value), Failure> {
         let own = session
             .own
@@ -98,7 +99,15 @@ impl<'a> Syncer<'a> {
             resolve(&mut rendered, secrets).await?;
         }
         let manifests = if read.has_chart() { &rendered } else { &read.objects };
-        match kubefn_sync::run(Job { spec: self.spec, manifests, cluster: &own.cluster, namespace, surroundings }).await
+        match kubefn_sync::run(Job {
+            spec: self.spec,
+            manifests,
+            cluster: &own.cluster,
+            namespace,
+            surroundings,
+            lease,
+        })
+        .await
         {
             (value, Ok(())) => Ok((0, value)),
             (_, Err(Error::Refused(why))) => Err(ErrorType::Refused.because(why)),

@@ -1,5 +1,6 @@
 //! The Lease that keeps two syncs of one application apart. It exists only while one is at work.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
@@ -17,6 +18,8 @@ const HOLDERS_PATIENCE: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 /// So long unrenewed, by another machine's clock, that it need not be watched for its duration.
 const LONG_DEAD: SignedDuration = SignedDuration::from_mins(2);
+/// Within the time that a run keeps for its answer.
+const RELEASE_PATIENCE: Duration = Duration::from_millis(700);
 const POLL: Duration = Duration::from_millis(200);
 
 struct Lease {
@@ -24,24 +27,42 @@ struct Lease {
     holder: String,
 }
 
-pub async fn holding(books: &Cluster, spec: &Sync, gate: &Gate, work: impl Future<Output = Result<()>>) -> Result<()> {
-    let leases = books.collection_of("coordination.k8s.io/v1", "Lease", Some(spec.inventory_namespace())).await?;
-    let lease = Lease {
-        at: leases.object(&crate::inventory::name(spec)),
-        holder: format!("kubefn-{:016x}", fastrand::u64(..)),
-    };
-    let waiting = gate.waiting_for(format!("another sync of {}", spec.application));
-    let held = lease.acquire().await.map_err(|error| error.during("taking the application's lease"))?;
-    drop(waiting);
-    let result = tokio::select! {
-        biased;
-        lost = lease.keep(held.uid()) => return Err(lost),
-        result = work => result,
-    };
-    // If this fails, it runs out.
-    let options = DeleteOptions { uid: Some(held.uid().into()), ..DeleteOptions::default() };
-    let _ = timeout(RENEW_EVERY, delete(&lease.at, &options)).await;
-    result
+/// Outlives a sync that is cut off, so that its caller can give the lease back.
+#[derive(Default)]
+pub struct HeldLease(RefCell<Option<(ObjectRef, String)>>);
+
+impl HeldLease {
+    pub(crate) async fn during(
+        &self,
+        books: &Cluster,
+        spec: &Sync,
+        gate: &Gate,
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let leases = books.collection_of("coordination.k8s.io/v1", "Lease", Some(spec.inventory_namespace())).await?;
+        let lease = Lease {
+            at: leases.object(&crate::inventory::name(spec)),
+            holder: format!("kubefn-{:016x}", fastrand::u64(..)),
+        };
+        let waiting = gate.waiting_for(format!("another sync of {}", spec.application));
+        let held = lease.acquire().await.map_err(|error| error.during("taking the application's lease"))?;
+        drop(waiting);
+        self.0.replace(Some((lease.at.clone(), held.uid().into())));
+        tokio::select! {
+            biased;
+            lost = lease.keep(held.uid()) => Err(lost),
+            result = work => result,
+        }
+    }
+
+    /// Call this once nothing more will be written, a rollback included. If it fails, the lease runs out.
+    pub async fn release(self) {
+        if let Some((at, uid)) = self.0.take() {
+            let _ =
+                timeout(RELEASE_PATIENCE, delete(&at, &DeleteOptions { uid: Some(uid), ..DeleteOptions::default() }))
+                    .await;
+        }
+    }
 }
 
 impl Lease {

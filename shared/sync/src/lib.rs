@@ -25,6 +25,7 @@ use kubefn_core::sync::Sync;
 use serde_json::Value;
 
 use inventory::{Entry, Inventory};
+pub use lease::HeldLease;
 use marks::Key;
 use plan::Desired;
 use report::Report;
@@ -51,6 +52,7 @@ pub struct Job<'a> {
     /// For the objects that name none.
     pub namespace: &'a str,
     pub surroundings: &'a dyn Surroundings,
+    pub lease: &'a HeldLease,
 }
 
 struct Syncing<'a> {
@@ -72,12 +74,12 @@ pub async fn run(job: Job<'_>) -> (Value, Result<()>) {
         Err(error) => return (Value::Null, Err(error)),
     };
     let syncing = Syncing { spec, cluster, surroundings, desired: &desired, report: Report::new(surroundings) };
-    let result = syncing.converge().await;
+    let result = syncing.converge(job.lease).await;
     (syncing.report.finish(spec, cluster.gate()), result)
 }
 
 impl Syncing<'_> {
-    async fn converge(&self) -> Result<()> {
+    async fn converge(&self, lease: &HeldLease) -> Result<()> {
         let (books, policy) = (self.cluster.for_bookkeeping(), &self.cluster.gate().policy);
         let inventory = Inventory::read(&books, self.spec).await?;
         let only_looks = policy.dry_run || policy.guards.iter().any(|guard| guard.read_only);
@@ -98,7 +100,7 @@ impl Syncing<'_> {
             let survey = self.survey(&inventory).await?;
             self.carry_out(inventory, survey).await
         };
-        lease::holding(&books, self.spec, self.cluster.gate(), work).await
+        lease.during(&books, self.spec, self.cluster.gate(), work).await
     }
 
     async fn carry_out(&self, mut inventory: Inventory, survey: Survey) -> Result<()> {

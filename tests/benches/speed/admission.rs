@@ -92,7 +92,7 @@ fn ours(stage: &Stage, idle_rules: usize) -> Server {
     })
 }
 
-fn pepr(stage: &Stage) -> Server {
+fn pepr(stage: &Stage, log_level: &str) -> Server {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);
     let spec = json!({"group": "pepr.dev", "scope": "Namespaced", "names": {"plural": "peprstores", "kind": "PeprStore"}, "versions": versions});
@@ -116,23 +116,24 @@ fn pepr(stage: &Stage) -> Server {
             ("PEPR_API_PATH", "t"),
             ("PEPR_WATCH_MODE", "false"),
         ]);
-        // Without its line for each review, as `serve` has none.
-        command.envs([("KUBECONFIG", "kubeconfig"), ("LOG_LEVEL", "warn")]);
+        command.envs([("KUBECONFIG", "kubeconfig"), ("LOG_LEVEL", log_level)]);
         command
     })
 }
 
 pub fn measure(stage: &Stage) -> Vec<String> {
-    let (mut pepr, mut ours, mut crowded) = (pepr(stage), ours(stage, 0), ours(stage, 200));
-    let mut table = vec!["| Case | kubefn | Pepr 1.1.4 |".into(), "|---|--:|--:|".into()];
-    let mut row = |case: &str, [a, b]: [f64; 2], show: fn(f64) -> String| {
-        table.push(format!("| {case} | {} | {} ({:.1}×) |", show(a), show(b), b / a))
+    // The first of each also brings its files into memory.
+    let (quiet, mut crowded) = (pepr(stage, "warn"), ours(stage, 200));
+    let mut servers = [ours(stage, 0), pepr(stage, "info"), quiet];
+    let mut table = vec!["| Case | kubefn | Pepr 1.1.4 | Pepr without its log |".into(), "|---|--:|--:|--:|".into()];
+    let mut row = |case: &str, [a, b, c]: [f64; 3], show: fn(f64) -> String| {
+        table.push(format!("| {case} | {} | {} ({:.1}×) | {} ({:.1}×) |", show(a), show(b), b / a, show(c), c / a));
     };
     for phase in ["mutate", "validate"] {
         // In stretches, since Node goes on compiling and collecting while the other would be answering.
-        let mut times = [Vec::new(), Vec::new()];
+        let mut times: [Vec<_>; 3] = Default::default();
         for stretch in 0..=10 {
-            for (server, times) in [&mut ours, &mut pepr].into_iter().zip(&mut times) {
+            for (server, times) in servers.iter_mut().zip(&mut times) {
                 times.extend((0..ROUNDS / 10).map(|_| server.ask(phase)).filter(|_| stretch > 0));
             }
         }
@@ -140,15 +141,18 @@ pub fn measure(stage: &Stage) -> Vec<String> {
             row(&format!("{phase}, p{percent}"), times.each_ref().map(|it| percentile(it, percent)), shown)
         });
     }
-    row("Memory afterwards", [&ours, &pepr].map(|it| usage(it.process.id()).proportional_kib as f64 / 1024.0), |mib| {
-        format!("{mib:.0} MiB")
-    });
+    row(
+        "Memory afterwards",
+        servers.each_ref().map(|it| usage(it.process.id()).proportional_kib as f64 / 1024.0),
+        |mib| format!("{mib:.0} MiB"),
+    );
     row(
         "CPU time from start to first answer",
-        [&ours, &pepr].map(|it| it.cpu_at_first_answer.as_secs_f64() * 1000.0),
+        servers.each_ref().map(|it| it.cpu_at_first_answer.as_secs_f64() * 1000.0),
         shown,
     );
-    let [plain, more] = medians(ROUNDS, [&mut || ours.ask("mutate"), &mut || crowded.ask("mutate")]);
-    table.push(format!("| mutate, with 200 more rules that do not match | {:+.0}% | |", (more / plain - 1.0) * 100.0));
+    let [plain, more] = medians(ROUNDS, [&mut || servers[0].ask("mutate"), &mut || crowded.ask("mutate")]);
+    table
+        .push(format!("| mutate, with 200 more rules that do not match | {:+.0}% | | |", (more / plain - 1.0) * 100.0));
     table
 }

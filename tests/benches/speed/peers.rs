@@ -210,7 +210,7 @@ pub fn measure(stage: &Stage) -> Vec<String> {
 
     let line = |(case, times): &Row| {
         let cell = |(index, time): (usize, &Option<f64>)| match (index, time) {
-            (1 | 2, Some(time)) => format!("{} ({:.0}×)", shown(*time), time / times[0].unwrap()),
+            (1 | 2, Some(time)) => format!("{} ({:.1}×)", shown(*time), time / times[0].unwrap()),
             _ => time.map(shown).unwrap_or_default(),
         };
         format!("| {case} | {} |", times.iter().enumerate().map(cell).collect::<Vec<_>>().join(" | "))

@@ -9,7 +9,7 @@ pub fn measure(stage: &Stage) -> Vec<String> {
     let trigger = |index| json!({"name": format!("t{index}"), "match": {"source": ["shop"], "detail": {"name": [{"prefix": format!("other-{index}")}]}}, "run": {"rhai": "1"}});
     let directory =
         module(json!({"interpreters": [interpreter], "triggers": (0..1000).map(trigger).collect::<Value>()}));
-    let object = json!({"apiVersion": "example.com/v1", "kind": "Worker", "spec": {"size": 3, "template": pod(34)}});
+    let object = json!({"apiVersion": "example.com/v1", "kind": "Worker", "spec": {"size": 3, "template": pod(40)}});
     assert!(object.to_string().len() >= 5000);
     let body = json!({"request": {"uid": "u", "operation": "InterpretReplica", "object": object}}).to_string();
     let cases = [

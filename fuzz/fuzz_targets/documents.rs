@@ -1,0 +1,22 @@
+//! No text panics as a module, nor its document as an envelope, a pattern or an object to interpret.
+#![no_main]
+
+use kubefn_core::interpreter::{Operation, Question};
+use kubefn_core::module::{Faults, ModuleSpec};
+use kubefn_core::pattern::Pattern;
+use kubefn_core::{envelope, health, yaml};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let mut faults = Faults::default();
+    ModuleSpec::read(text, &mut faults);
+    faults.located(text);
+    let Ok(document) = yaml::parse(text) else { return };
+    let _ = (envelope::unwrap(&document), health::of(&document));
+    let _ = Pattern::try_from(document.clone()).map(|pattern| pattern.matches(&document));
+    for operation in Operation::ALL {
+        let (object, observed_object) = (document.clone(), document.clone());
+        let aggregated_status = Some(vec![document.clone(), document.clone()]);
+        let question = Question { operation, object, observed_object, replicas: Some(1), aggregated_status };
+        let _ = question.argument().and_then(|it| question.default_result(&it)).and_then(|it| question.answer(it));
+    }
+});
