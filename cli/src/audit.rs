@@ -1,7 +1,7 @@
 //! `kubefn audit`: what the admission rules would do if these objects were created now.
 
 use clap::Args;
-use kubefn_admission::Request;
+use kubefn_admission::{Phase, Request};
 use kubefn_cluster::{Filter, Resource};
 use kubefn_core::object::Fields;
 use kubefn_core::patch::differences;
@@ -36,6 +36,14 @@ pub async fn perform(options: Options, settings: Settings) -> Fallible<i32> {
     let executor = Executor::new(settings)?;
     if !executor.module().admission.is_used() {
         return Err("the module has no admission rules".into());
+    }
+    for phase in [Phase::Mutate, Phase::Validate] {
+        executor
+            .admission()
+            .configuration(phase, &Value::Null, Value::Null)
+            .err()
+            .iter()
+            .for_each(|why| eprintln!("warning: {why}"));
     }
     let mut audit = Audit { executor: &executor, rows: Vec::new(), objects: 0, denied: 0, changed: 0 };
     match options.filename.is_empty() {
@@ -80,6 +88,12 @@ impl Audit<'_> {
             return Err("audit one cluster at a time".into());
         }
         let cluster = self.executor.open(references.first(), Origin::Operator).await?;
+        if let Some(namespace) = &options.namespace {
+            let found = cluster.collection_of("v1", "Namespace", None).await?.object(namespace).find().await;
+            if let Ok(None) = found {
+                return Err(format!("there is no namespace {namespace}").into());
+            }
+        }
         let (catalog, policy) = (cluster.catalog().await?, self.executor.admission());
         catalog.broken.iter().for_each(|version| eprintln!("warning: {version} is not available, and is left out"));
         let is_wanted = |it: &Resource| {

@@ -34,6 +34,12 @@ const REQUEST_FIELDS: [&str; 9] =
 
 pub async fn run(filter: String, settings: Settings) -> Result<i32, Failure> {
     let folder = settings.module.clone().unwrap_or_default().join("tests");
+    if !folder.exists() {
+        return Err(Failure::invalid(format!(
+            "the module has no test cases: they are YAML files in {}",
+            folder.display()
+        )));
+    }
     let executor = Executor::new(Settings { shows_prints: true, ..settings })?;
     let (mut passed, mut failed) = (0, 0);
     for (file, case) in read_cases(&folder).map_err(failure)? {

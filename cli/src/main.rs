@@ -178,7 +178,9 @@ async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
         Action::Invoke { function, file } => {
             let event = read(&file).map_err(Failure::invalid)?;
             let answer = async {
-                Function::new(&function, setup.settings()?, Level::Off)?
+                let settings =
+                    if kubefn_functions::needs_module(&function) { setup.settings_here() } else { setup.settings() };
+                Function::new(&function, settings?, Level::Off)?
                     .handle(&text::decode(&event).map_err(Failure::invalid)?, &LOCAL)
                     .await
             }

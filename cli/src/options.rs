@@ -13,7 +13,7 @@ use crate::safety::SafetyOptions;
 #[derive(Args)]
 #[command(group(ArgGroup::new("program").required(true).args(["kubectl", "rhai", "shell", "script"])))]
 pub struct CommandOptions {
-    /// A kubectl command. All that follows its first word belongs to it
+    /// A kubectl command. All that follows its first word belongs to it, so our own flags go before
     #[arg(trailing_var_arg = true)]
     kubectl: Vec<String>,
     /// A rhai script
@@ -90,7 +90,10 @@ impl CommandOptions {
                 Some(text::script(&read(path)?).map_err(|why| format!("{path}: {why}"))?);
         }
         let mut command = Command {
-            kubectl: Some(self.kubectl).filter(|words| !words.is_empty()).map(Arguments::List),
+            kubectl: Some(self.kubectl).filter(|words| !words.is_empty()).map(|words| match &words[..] {
+                [line] if line.contains(' ') => Arguments::Line(line.clone()),
+                _ => Arguments::List(words),
+            }),
             shell: shell.map(Script::Text),
             rhai: rhai.map(Script::Text),
             stdin: self.stdin.as_deref().map(read).transpose()?.map(Content::from_bytes),
@@ -112,8 +115,8 @@ impl CommandOptions {
 
 /// A function elsewhere cannot read the files and directories that `-f` names here.
 fn pack_named_files(command: &mut Command) -> crate::Fallible<()> {
-    let Some(Arguments::List(words)) = &command.kubectl else { return Ok(()) };
-    for path in kubefn_kubectl::check(words).unwrap_or_default() {
+    let Some(Ok(words)) = command.kubectl.as_ref().map(kubefn_kubectl::arguments) else { return Ok(()) };
+    for path in kubefn_kubectl::check(&words).unwrap_or_default() {
         let names = match Path::new(&path) {
             _ if path == "-" && command.stdin.is_none() => {
                 command.stdin = Some(Content::from_bytes(read("-")?));

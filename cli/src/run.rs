@@ -2,7 +2,7 @@
 
 use clap::Args;
 use kubefn_core::Failure;
-use kubefn_core::command::Command;
+use kubefn_core::command::{ClusterRef, Command};
 use kubefn_core::outcome::Outcome;
 use kubefn_executor::{Executor, Invocation, Origin};
 
@@ -39,7 +39,10 @@ pub async fn perform(Options { json, remote, stack, command }: Options, setup: S
 pub async fn run_here(command: &Command, as_json: bool, setup: Setup) -> Result<i32, Failure> {
     let origin = Origin::Terminal { live: !as_json && command.clusters.is_none() };
     let invocation = Invocation { origin, deadline: None, bootstrap: None };
-    Ok(conclude(command, &Executor::new(setup.settings()?)?.run(command, &invocation).await?, as_json))
+    // Unasked, the module here would make its only cluster the default for any command.
+    let names_cluster = command.cluster_references().any(|cluster| matches!(cluster, ClusterRef::Name(_)));
+    let settings = if names_cluster { setup.settings_with_module() } else { setup.settings() };
+    Ok(conclude(command, &Executor::new(settings?)?.run(command, &invocation).await?, as_json))
 }
 
 fn conclude(command: &Command, outcome: &Outcome, as_json: bool) -> i32 {

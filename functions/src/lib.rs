@@ -58,7 +58,7 @@ impl Function {
         let Some(name) = NAMES.into_iter().find(|known| *known == name) else {
             return Err(Failure::invalid(format!("there is no function {name:?}; there is: {}", NAMES.join(", "))));
         };
-        if settings.module.is_none() && matches!(name, "schedule" | "events" | "admission") {
+        if settings.module.is_none() && needs_module(name) {
             return Err(Failure::invalid(format!("the function {name} needs a module: set KUBEFN_MODULE")));
         }
         if settings.webhook_tokens.is_empty() && matches!(name, "admission" | "interpreter") {
@@ -94,6 +94,10 @@ impl Function {
         };
         answer.map(Answer::Json)
     }
+}
+
+pub fn needs_module(function: &str) -> bool {
+    matches!(function, "schedule" | "events" | "admission")
 }
 
 /// One thread serves everything, which saves each request a hand-over between threads.

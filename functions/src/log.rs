@@ -30,6 +30,11 @@ impl Level {
     }
 }
 
+/// A line for the terminal of `kubefn serve`. It holds names, but like the log no output.
+pub fn tell(line: std::fmt::Arguments) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Line<'a> {

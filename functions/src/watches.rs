@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use kubefn_cluster::Cluster;
 use kubefn_core::command::{ClusterRef, Command};
+use kubefn_core::object::Fields;
 use kubefn_core::outcome::Outcome;
 use kubefn_core::{Failure, text};
 use kubefn_executor::{Executor, Invocation, Origin};
@@ -85,8 +86,20 @@ impl Runner for Watches<'_> {
     }
 
     async fn run(&self, command: &Command, deadline: Option<Timestamp>) -> Result<Outcome, Failure> {
-        self.executor
-            .run(command, &Invocation { origin: Origin::Module, deadline: deadline.map(Into::into), bootstrap: None })
-            .await
+        let invocation = Invocation { origin: Origin::Module, deadline: deadline.map(Into::into), bootstrap: None };
+        let outcome = self.executor.run(command, &invocation).await;
+        if self.executor.settings.is_serving {
+            let failure =
+                outcome.as_ref().map_or_else(|it| Some(it.clone()), |it| it.failure(command.check.unwrap_or(true)));
+            let (event, object, status) =
+                (command.input["type"].text(), &command.input["object"], failure.map_or("succeeded", |_| "failed"));
+            crate::log::tell(format_args!(
+                "{:.0} {event} {} {} {status}",
+                Timestamp::now(),
+                object.kind(),
+                object.name()
+            ));
+        }
+        outcome
     }
 }

@@ -59,3 +59,16 @@ fn a_module_saved_on_windows_reads_like_a_clean_one() {
     std::fs::write(deployment.module.path().join("kubefn.yaml"), utf16).unwrap();
     assert_eq!((tick(&deployment.start("schedule"), "00:00").len(), deployment.log()), (1, vec!["ran".into()]));
 }
+
+#[test]
+fn check_finds_a_file_name_for_a_script_and_calls_that_cannot_work() {
+    let schedule = |name: &str, script: &str| json!({"name": name, "every": "1m", "run": {"rhai": script}});
+    let rules = [json!({"name": "r", "match": {}, "validate": r#"kube::list("pods").len() > 0"#})];
+    let deployment = Deployment::new(
+        json!({"schedules": [schedule("a", "a.rhai"), schedule("b", "kube::lst(1)")], "admission": {"rules": rules}}),
+    );
+    let (_, said) = deployment.cli("check");
+    ["{file: a.rhai}", "did you mean `kube::list`", "has no kube::list"]
+        .iter()
+        .for_each(|part| assert_contains(&said, part));
+}

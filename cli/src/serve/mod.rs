@@ -33,11 +33,15 @@ pub struct Options {
 }
 
 pub async fn serve(options: Options, settings: Settings) -> Fallible<()> {
-    let mut function = Function::new("schedule", Settings { watches_stay_up: true, ..settings }, Level::Off)?;
+    let mut function = Function::new("schedule", Settings { is_serving: true, ..settings }, Level::Off)?;
     let server = match options.listen.is_some() || function.executor.module().has_webhooks() {
         true => Some(listen(options, &mut function.executor.settings).await?),
         false => None,
     };
+    eprintln!(
+        "Serving {}. `kubefn schedules history` and `kubefn watches` have output and errors.",
+        function.executor.module().name
+    );
     let webhooks = async {
         if let Some(server) = &server {
             server.serve(&function.executor).await;
@@ -72,10 +76,8 @@ async fn listen(options: Options, settings: &mut Settings) -> Fallible<Server> {
         None => Identity::of(settings).map(|own| (own.certificate.into(), own.key.into()))?,
     };
     let server = Server::bind(options.listen.unwrap_or(DEFAULT_ADDRESS.parse()?), &certificates, &key).await?;
-    eprintln!(
-        "The webhooks are on https://{}. `kubefn manifests` prints their configurations.",
-        server.listener.local_addr()?
-    );
+    let url = format!("https://{}", server.listener.local_addr()?);
+    eprintln!("The webhooks are on {url}. For their configurations: kubefn manifests --url {url}");
     Ok(server)
 }
 

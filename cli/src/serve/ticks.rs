@@ -12,7 +12,7 @@ use kubefn_schedule::State;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
-use crate::{LOCAL, print};
+use crate::LOCAL;
 
 const MINUTE_MS: i64 = 60_000;
 
@@ -55,9 +55,6 @@ async fn tick(function: &Function, time: Timestamp) {
     match function.handle(&json!({"time": time}).to_string(), &LOCAL).await.map(|answer| json!(answer)) {
         Err(failure) => eprintln!("kubefn: {failure}"),
         Ok(answer) => {
-            for run in answer["runs"].list() {
-                print(["scheduledTime", "schedule", "status"].map(|field| run[field].text()).join(" "));
-            }
             for error in answer["errors"].list() {
                 eprintln!("kubefn: {}: {}", error["schedule"].text(), error["error"].text());
             }

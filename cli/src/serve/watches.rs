@@ -5,11 +5,10 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::join_all;
 use jiff::Timestamp;
-use kubefn_core::object::Fields;
 use kubefn_executor::Executor;
 use kubefn_functions::watches::Watches;
 
-use crate::{LOCAL, print};
+use crate::LOCAL;
 
 const TURN: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_secs(3);
@@ -19,12 +18,8 @@ pub async fn watch_until(executor: &Executor, interruption: impl Future<Output =
     let keep_up = async |name: &str| {
         while stop.peek().is_none() {
             let turn = watches.work(name, Timestamp::now(), TURN, stop.clone()).await;
-            match (turn["error"].as_str(), turn["succeeded"].int(), turn["failed"].int()) {
-                (Some(error), ..) => eprintln!("kubefn: {name}: {error}"),
-                (_, 0, 0) => {}
-                (_, succeeded, failed) => {
-                    print(format!("{:.0} {name} {succeeded} succeeded, {failed} failed", Timestamp::now()))
-                }
+            if let Some(error) = turn["error"].as_str() {
+                eprintln!("kubefn: {name}: {error}");
             }
             if turn["pending"].is_null() {
                 let _ = tokio::time::timeout(PAUSE, stop.clone()).await;

@@ -32,8 +32,7 @@ pub(crate) async fn handle(executor: &Executor, event: &Value, context: &Context
         return Ok(json!({"released": watches.release(None).await?}));
     }
     let time = time_of(event, Timestamp::now())?;
-    let names =
-        executor.module().watches().filter(|_| !executor.settings.watches_stay_up).map(|(trigger, _)| &trigger.name);
+    let names = executor.module().watches().filter(|_| !executor.settings.is_serving).map(|(trigger, _)| &trigger.name);
     if executor.settings.queue.is_some() {
         let woken = queue::send(
             executor,

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use kubefn_core::Failure;
 use kubefn_core::command::Command;
+use kubefn_core::object::Fields;
 use kubefn_core::outcome::Outcome;
 use kubefn_executor::{Executor, Invocation, Origin};
 use kubefn_schedule::{Record, Scheduler, Status, World};
@@ -84,6 +85,9 @@ impl World for RealWorld<'_> {
 
     fn report(&self, schedule: &str, record: &Record) {
         self.runs.borrow_mut().insert((schedule.into(), record.scheduled_time), record.status);
+        if self.executor.settings.is_serving && record.status != Status::Queued {
+            crate::log::tell(format_args!("{} {schedule} {}", record.scheduled_time, json!(record.status).text()));
+        }
         let line = || json!({"schedule": schedule, "scheduledTime": record.scheduled_time, "status": record.status});
         match record.status {
             Status::Queued => {}

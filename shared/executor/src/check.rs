@@ -145,7 +145,17 @@ impl Checker<'_> {
         self.has_cluster(command)
     }
 
+    fn note_file_name(&mut self, place: &[&str], script: &Script) {
+        if let Script::Text(word) = script
+            && !word.contains([' ', '\n', '/', '('])
+            && (word.ends_with(".rhai") || word.ends_with(".sh"))
+        {
+            self.faults.add(place, format!("is taken as the script itself; did you mean `{{file: {word}}}`?"));
+        }
+    }
+
     fn bash(&mut self, place: &[&str], script: &Script) {
+        self.note_file_name(place, script);
         let Some((_, source)) = self.faults.note(place, self.executor.module.source(script)) else { return };
         let lint = |source: &String| {
             kubefn_shell::lint(source).into_iter().map(|it| (Some(it.line), it.message, it.is_warning)).collect()
@@ -157,6 +167,8 @@ impl Checker<'_> {
 
     /// Gives the functions that the script defines, each with its number of parameters.
     async fn rhai(&mut self, place: &[&str], script: &Script) -> Vec<(String, usize)> {
+        self.note_file_name(place, script);
+        let has_cluster = matches!(place.first(), Some(&"schedules" | &"triggers"));
         let (mut pending, mut seen, mut functions) = (vec![script.clone()], Vec::new(), None);
         while let Some(script) = pending.pop() {
             let Some((name, source)) = self.faults.note(place, self.executor.module.source(&script)) else { continue };
@@ -175,6 +187,9 @@ impl Checker<'_> {
                 self.add(place, &script, (line, cause.unwrap_or(&why).into(), false));
             });
             functions.get_or_insert(defined.ok().and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default());
+            for (line, why) in kubefn_script::unavailable_calls(&source, has_cluster) {
+                self.add(place, &script, (Some(line), why, true));
+            }
             for file in imports(&source) {
                 if !seen.contains(&file) {
                     seen.push(file.clone());

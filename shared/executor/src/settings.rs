@@ -19,8 +19,8 @@ pub struct Settings {
     pub webhook_tokens: Vec<String>,
     /// Whether what a webhook's script prints goes to stderr.
     pub shows_prints: bool,
-    /// Whether ticks leave the watches to someone who works on them all the time.
-    pub watches_stay_up: bool,
+    /// In `kubefn serve`, each run is told of as it ends, and watches need no tick.
+    pub is_serving: bool,
     pub shell_is_off: bool,
     pub memory_bytes: usize,
 }
@@ -47,7 +47,7 @@ impl Settings {
             region: None,
             webhook_tokens: tokens.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect(),
             shows_prints: false,
-            watches_stay_up: false,
+            is_serving: false,
             shell_is_off,
             memory_bytes: memory_mib.unwrap_or(LOCAL_MEMORY_MIB) * MIB,
         })

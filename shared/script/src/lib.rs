@@ -11,7 +11,7 @@ mod sandbox;
 mod worker;
 
 pub use grant::{Grant, Services};
-pub use library::{Example, examples, reference};
+pub use library::{Example, examples, reference, unavailable_calls};
 pub use protocol::{Task, Thrown};
 pub use sandbox::{Job, MAX_OUTPUT_BYTES, Sandbox};
 pub use worker::{WORKER_NAME, place_in, serve};

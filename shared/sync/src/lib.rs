@@ -82,6 +82,13 @@ impl Syncing<'_> {
     async fn converge(&self, lease: &HeldLease) -> Result<()> {
         let (books, policy) = (self.cluster.for_bookkeeping(), &self.cluster.gate().policy);
         let inventory = Inventory::read(&books, self.spec).await?;
+        if self.spec.delete && inventory.entries().next().is_none() {
+            self.surroundings.warn(&format!(
+                "Warning: {} has no record of the application {:?}",
+                self.spec.inventory_namespace(),
+                self.spec.application
+            ));
+        }
         let only_looks = policy.dry_run || policy.guards.iter().any(|guard| guard.read_only);
         let is_recorded = |desired: &Desired| inventory.get(&desired.key).is_some();
         let may_be_done = self.desired.iter().all(is_recorded)

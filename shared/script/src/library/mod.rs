@@ -193,6 +193,30 @@ pub async fn call(grant: &Grant<'_>, name: &str, arguments: Vec<Value>) -> Resul
     reply
 }
 
+/// By line: each `namespace::name(` of ours that this script cannot call. It goes by the text, so it may be wrong.
+pub fn unavailable_calls(source: &str, with_cluster: bool) -> Vec<(usize, String)> {
+    let names: Vec<_> = FUNCTIONS.iter().map(|function| function.name).collect();
+    let fault = |before: &str| {
+        let call = before.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"_:".contains(c)).next()?;
+        let namespace = call.split_inclusive("::").next().filter(|start| start.ends_with("::"))?;
+        match FUNCTIONS.iter().find(|function| function.name == call).map(|function| &function.body) {
+            Some(Body::Granted(_) | Body::Composed(_)) if !with_cluster => {
+                Some(format!("a webhook's script has no {call}"))
+            }
+            None if names.iter().any(|name| name.starts_with(namespace)) => {
+                Some(format!("there is no function {call}{}", kubefn_core::text::suggestion(call, &names)))
+            }
+            _ => None,
+        }
+    };
+    let lines = (1..).zip(source.lines()).filter(|(_, line)| !line.trim_start().starts_with("//"));
+    lines
+        .flat_map(|(number, line)| {
+            line.match_indices('(').filter_map(move |(at, _)| Some((number, fault(&line[..at])?)))
+        })
+        .collect()
+}
+
 pub fn examples() -> impl Iterator<Item = Example> {
     FUNCTIONS.iter().flat_map(|function| function.examples).map(|&(script, value)| Example { script, value })
 }
