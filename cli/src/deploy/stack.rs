@@ -72,7 +72,7 @@ impl<'a> Stack<'a> {
         let mut id = if self.exists() { self.description["StackId"].text().to_owned() } else { String::new() };
         let mut newest = if self.exists() { self.events(&id, None).await?.pop() } else { None };
         // Tells a request that was sent again from a new one.
-        let token = format!("kubefn-{:016x}", fastrand::u64(..));
+        let token = format!("kubefn-{}", kubefn_core::unique_id());
         let mut input: Vec<_> = input.iter().map(|(key, value)| (key.as_str(), *value)).collect();
         input.extend([("StackName", self.name), ("ClientRequestToken", &token)]);
         match self.client.cloudformation(&format!("{verb}Stack"), &input).await {

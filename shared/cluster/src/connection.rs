@@ -220,8 +220,8 @@ pub(crate) fn describe(error: &kube::Error) -> String {
     }
 }
 
-#[test]
-fn a_token_is_renewed_by_the_wall_clock() {
+#[tokio::test]
+async fn a_token_is_renewed_by_the_wall_clock() {
     let connection =
         Connection::new(&Endpoint { cluster: json!({"server": "http://127.0.0.1:9"}), user: json!({}) }).unwrap();
     connection.use_tokens(TokenSource { identity: String::new(), make: Box::new(|now| Ok(format!("{now:?}"))) });

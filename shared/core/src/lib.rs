@@ -34,6 +34,7 @@ pub mod text;
 pub mod trigger;
 pub mod yaml;
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use failure::{ErrorType, Failure};
@@ -43,4 +44,10 @@ pub const MIB: usize = 1024 * 1024;
 /// Locks even after a panic elsewhere: one bad invocation must not break a warm function.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Tells one holder or writer from all others. It is seeded by the system, since functions that start together can
+/// read the same clock, which is all that `fastrand` goes by.
+pub fn unique_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
 }

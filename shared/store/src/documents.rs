@@ -120,7 +120,7 @@ impl Store {
 
     /// Whether the write landed. Either way `held` is current afterwards.
     async fn write<T: Document>(&self, held: &mut Held<T>, data: T) -> Result<bool> {
-        let (old, writer) = (&held.envelope, format!("{:012x}", fastrand::u64(..1 << 48)));
+        let (old, writer) = (&held.envelope, kubefn_core::unique_id());
         let writers = [&writer].into_iter().chain(&old.writers).take(REMEMBERED_WRITERS).cloned().collect();
         let new = Envelope { format: T::FORMAT, key: old.key.clone(), revision: old.revision + 1, writers, data };
         let (path, mut in_doubt, mut failures) = (Self::path::<T>(&new.key), false, 0);

@@ -12,7 +12,7 @@ pub struct Lease {
 
 impl Lease {
     pub fn new(until: Timestamp) -> Self {
-        Self { holder: format!("{:016x}", fastrand::u64(..)), until }
+        Self { holder: kubefn_core::unique_id(), until }
     }
 
     pub fn is_live(&self, now: Timestamp) -> bool {

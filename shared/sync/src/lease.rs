@@ -42,7 +42,7 @@ impl HeldLease {
         let leases = books.collection_of("coordination.k8s.io/v1", "Lease", Some(spec.inventory_namespace())).await?;
         let lease = Lease {
             at: leases.object(&crate::inventory::name(spec)),
-            holder: format!("kubefn-{:016x}", fastrand::u64(..)),
+            holder: format!("kubefn-{}", kubefn_core::unique_id()),
         };
         let waiting = gate.waiting_for(format!("another sync of {}", spec.application));
         let held = lease.acquire().await.map_err(|error| error.during("taking the application's lease"))?;

@@ -115,6 +115,8 @@ mod tests {
             let zone = TimeZone::get(random.choice(ZONES).unwrap()).unwrap();
             let around = Timestamp::from_second(random.i64(21_900_000..22_500_000) * 60).unwrap();
             let change = zone.following(around).next().map_or(around, |change| change.timestamp());
+            // Some systems' zone files end with a change at the last second of 32-bit time.
+            let change = Timestamp::from_second(change.as_second() / 60 * 60).unwrap();
             let (start, through) = (change - MINUTE * 1600, change + MINUTE * random.i32(-60..1600));
 
             let (mut expected, mut latest_local) = (Vec::new(), zone.to_datetime(start));
