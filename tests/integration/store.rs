@@ -17,14 +17,24 @@ fn on_both(test: impl AsyncFn(Store)) {
     });
 }
 
+/// MinIO hangs up after it refuses a write, which the next request may meet. `Store` retries; a bare backend does not.
+async fn on_a_live_socket<T>(request: impl AsyncFn() -> Result<T, Error>) -> T {
+    match request().await {
+        Err(Error::Transient(_)) => request().await.unwrap(),
+        result => result.unwrap(),
+    }
+}
+
 #[test]
 fn every_write_is_conditional() {
     on_both(async |Store(backend)| {
+        let put = async |bytes: &[u8], over| on_a_live_socket(async || backend.put("a/b", bytes, over).await).await;
+        let get = async |path| on_a_live_socket(async || backend.get(path).await).await.map(|(bytes, _)| bytes);
         let Ok(Written::Yes(first)) = backend.put("a/b", b"1", None).await else { panic!("not written") };
-        assert_eq!(backend.put("a/b", b"2", None).await, Ok(Written::Conflict));
-        assert!(matches!(backend.put("a/b", b"3", Some(&first)).await, Ok(Written::Yes(_))));
-        assert_eq!(backend.put("a/b", b"4", Some(&first)).await, Ok(Written::Conflict));
-        assert_eq!((backend.get("a/b").await.unwrap().unwrap().0, backend.get("a/c").await), (b"3".into(), Ok(None)));
+        assert_eq!(put(b"2", None).await, Written::Conflict);
+        assert!(matches!(put(b"3", Some(&first)).await, Written::Yes(_)));
+        assert_eq!(put(b"4", Some(&first)).await, Written::Conflict);
+        assert_eq!((get("a/b").await, get("a/c").await), (Some(b"3".into()), None));
     });
 }
 
