@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use kubefn_lab::{Front, Reaction, cpu_time};
 use serde_json::{Value, json};
@@ -16,6 +17,13 @@ fn sync(stage: &Stage, namespace: &str, count: usize) -> Value {
     json!({"cluster": stage.cluster(), "timeout": 600, "sync": {"application": namespace, "prune": true, "manifests": manifests(namespace, count)}})
 }
 
+/// kubectl prunes after a server-side apply only with an ApplySet.
+fn kubectl(stage: &Stage, arguments: &str) -> Duration {
+    let mut command = stage.lab.kubectl();
+    command.env("KUBECTL_APPLYSET", "true").args(arguments.split(' '));
+    timed(|| assert!(command.output().unwrap().status.success()))
+}
+
 pub fn measure(stage: &Stage) -> Vec<String> {
     let mut table = vec!["| Case | kubefn | Beside |".into(), "|---|--:|---|".into()];
     let (function, file) = (stage.function("run", &[]), stage.lab.directory.join("manifests.json"));
@@ -24,13 +32,10 @@ pub fn measure(stage: &Stage) -> Vec<String> {
         let [ours, theirs] = [(); 2].map(|()| stage.lab.namespace().unwrap());
         let event = sync(stage, &ours, 1000);
         std::fs::write(&file, manifests(&theirs, 1000)).unwrap();
-        let real = format!(
-            "apply --server-side --prune -l set=bench --prune-allowlist=core/v1/ConfigMap -n {theirs} -f {}",
-            file.display()
-        );
+        let real = format!("apply --server-side --prune --applyset=bench -n {theirs} -f {}", file.display());
         for pair in times.chunks_mut(2) {
             pair[0].push(call(&function, &event).time);
-            pair[1].push(stage.kubectl(&real));
+            pair[1].push(kubectl(stage, &real));
         }
     }
     for (case, pair) in ["A first sync of 1,000 objects", "The same sync again"].iter().zip(times.chunks(2)) {
@@ -50,18 +55,33 @@ pub fn measure(stage: &Stage) -> Vec<String> {
         function.peak_resident_mib().unwrap()
     ));
 
-    let script = json!({"cluster": stage.cluster(), "namespace": namespace, "rhai": r#"kube::list("cm").filter(|| this.metadata.name == "c7").len()"#});
-    let [listed, real] = medians(
-        3,
-        [&mut || call(&function, &script).time, &mut || stage.kubectl(&format!("get cm -n {namespace} -o name"))],
-    );
-    table.push(format!(
-        "| A script lists and filters those | {} | `kubectl get -o name`: {} |",
-        shown(listed),
-        shown(real)
-    ));
-    table.push(quiet_watch(stage, &namespace));
+    table.extend([quiet_watch(stage, &namespace), listed_pods(stage)]);
     table
+}
+
+fn listed_pods(stage: &Stage) -> String {
+    let (namespace, mut api) = (stage.lab.namespace().unwrap(), stage.lab.api().unwrap());
+    let (path, mut pod) = (format!("/api/v1/namespaces/{namespace}/pods"), pod(0));
+    let account = json!({"metadata": {"name": "web"}});
+    api.send("POST", &format!("/api/v1/namespaces/{namespace}/serviceaccounts"), Some(&account)).unwrap();
+    pod["spec"]["serviceAccountName"] = "web".into();
+    for index in 0..10_000 {
+        pod["metadata"] = json!({"name": format!("p{index}")});
+        assert_eq!(api.send("POST", &path, Some(&pod)).unwrap().0, 201);
+    }
+    let function = stage.function("run", &[]);
+    let source = r#"kube::list("pods").filter(|| this.metadata.name == "p7").len()"#;
+    let script = json!({"cluster": stage.cluster(), "namespace": namespace, "rhai": source});
+    let mut read_pages = || {
+        let mut query = Some(String::new());
+        while let Some(more) = query {
+            let page = api.send("GET", &format!("{path}?limit=500{more}"), None).unwrap().1;
+            let head = String::from_utf8_lossy(&page[..1000]);
+            query = head.split('"').skip_while(|it| *it != "continue").nth(2).map(|it| format!("&continue={it}"));
+        }
+    };
+    let [ours, bare] = medians(5, [&mut || call(&function, &script).time, &mut || timed(&mut read_pages)]);
+    format!("| A script lists and filters 10,000 Pods | {} | The bare requests: {} |", shown(ours), shown(bare))
 }
 
 fn quiet_watch(stage: &Stage, namespace: &str) -> String {

@@ -28,7 +28,12 @@ pub fn measure(stage: &Stage) -> Vec<String> {
     let row = |(case, handler, event): (&str, &str, Value)| {
         let function = stage.function(handler, &[("KUBEFN_MODULE", directory.path().to_str().unwrap())]);
         assert!(!call(&function, &event).body.to_string().contains(r#"successful\":false"#));
-        format!("| {case} | {} |", shown(medians(5000, [&mut || call(&function, &event).time])[0]))
+        // Of the same size, and refused without being read into a tree.
+        let refused = Value::from(event.to_string());
+        let [time, trip] =
+            medians(5000, [&mut || call(&function, &event).time, &mut || function.invoke(&refused).unwrap().time]);
+        format!("| {case} | {} | {} |", shown(time), shown(time - trip))
     };
-    ["| Case | Time |".into(), "|---|--:|".into()].into_iter().chain(cases.map(row)).collect()
+    let head = ["| Case | Time | Beyond a refused event of that size |", "|---|--:|--:|"];
+    head.map(String::from).into_iter().chain(cases.map(row)).collect()
 }

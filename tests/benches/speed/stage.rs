@@ -1,7 +1,6 @@
 //! What the sections share: the lab, the binaries, and taking turns.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use kubefn_lab::{Answer, Function, Lab};
@@ -103,11 +102,5 @@ impl Stage {
 
     pub fn cluster(&self) -> Value {
         json!({"kubeconfig": self.lab.kubeconfig().to_string()})
-    }
-
-    pub fn kubectl(&self, arguments: &str) -> Duration {
-        timed(|| {
-            assert!(self.lab.kubectl().args(arguments.split(' ')).stdout(Stdio::null()).status().unwrap().success())
-        })
     }
 }
