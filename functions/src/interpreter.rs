@@ -19,9 +19,12 @@ pub async fn review(executor: &Executor, request: Value) -> Value {
     context
 }
 
-async fn answer(executor: &Executor, request: Value) -> Result<Value, String> {
+async fn answer(executor: &Executor, mut request: Value) -> Result<Value, String> {
     let [group, version, kind] = ["group", "version", "kind"].map(|part| request["kind"][part].text().to_owned());
-    let mut question: Question = json::typed(request)?;
+    // Moved past `typed`, which would build their trees anew.
+    let [object, observed_object] =
+        ["object", "observedObject"].map(|field| request.get_mut(field).map(Value::take).unwrap_or_default());
+    let mut question = Question { object, observed_object, ..json::typed(request)? };
     if let Some(object) = question.object.as_object_mut().filter(|_| !kind.is_empty()) {
         object.entry("apiVersion").or_insert(format!("{group}/{version}").trim_start_matches('/').into());
         object.entry("kind").or_insert(kind.into());

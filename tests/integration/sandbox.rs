@@ -127,7 +127,7 @@ fn without_a_grant_there_is_no_cluster() {
         let job = Job {
             name: "pure",
             source,
-            input: &Value::Null,
+            input: b"null",
             memory_bytes: 64 << 20,
             task: kubefn_script::Task::Evaluate,
             print: &|_, _| {},

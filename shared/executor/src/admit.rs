@@ -7,6 +7,7 @@ use kubefn_script::Task;
 use serde_json::Value;
 
 use crate::Executor;
+use crate::pure::Input;
 
 impl Executor {
     pub fn admission(&self) -> Policy<'_> {
@@ -27,6 +28,6 @@ impl Executor {
 #[async_trait(?Send)]
 impl Scripts for Executor {
     async fn admit(&self, script: &Script, mutates: bool, variables: &Value) -> Result<Value, String> {
-        self.run_module_script(script, Task::Admit { mutates }, variables).await
+        self.run_module_script(script, Task::Admit { mutates }, &Input::about(&variables["object"], variables)).await
     }
 }

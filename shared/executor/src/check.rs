@@ -176,7 +176,7 @@ impl Checker<'_> {
                 name,
                 source: &source,
                 task: Task::Compile,
-                input: &Value::Null,
+                input: b"null",
                 memory_bytes: self.executor.settings.memory_bytes / 2,
                 print: &|_, _| {},
                 import: &|_| Err(String::new()),

@@ -9,6 +9,7 @@ use kubefn_script::bundled::{self, Bundled};
 use serde_json::Value;
 
 use crate::Executor;
+use crate::pure::Input;
 
 /// `None` if the script has no such function.
 fn result_of(mut called: Value) -> Option<Value> {
@@ -20,10 +21,11 @@ impl Executor {
     pub async fn interpret(&self, question: &Question) -> Result<Value, String> {
         let (object, argument, (function, count)) =
             (&question.object, question.argument()?, question.operation.function());
-        let arguments = Value::from_iter([object, &argument].into_iter().take(count).cloned());
-        let mut result = self.ask_module(function, &arguments).await?;
+        let arguments = Input::about(object, &[object, &argument][..count]);
+        let mut result = self.ask_module(object, function, &arguments).await?;
         if result.is_none() && question.operation == Operation::InterpretHealth {
-            result = self.scripted_health(&arguments).await?.map(|health| (health.status == Status::Healthy).into());
+            result =
+                self.scripted_health(object, &arguments).await?.map(|health| (health.status == Status::Healthy).into());
         }
         let is_for_it =
             |it: &&Bundled| it.kind == object.kind() && it.group == split_api_version(object.api_version()).0;
@@ -39,12 +41,14 @@ impl Executor {
         if !self.module().interpreters.iter().any(|interpreter| interpreter.is_for(object)) {
             return health::of(object);
         }
-        let (arguments, (function, _)) = (Value::from(vec![object.clone()]), Operation::InterpretHealth.function());
+        let (arguments, (function, _)) = (Input::about(object, &[object]), Operation::InterpretHealth.function());
         let scripted = async {
-            if let Some(health) = self.scripted_health(&arguments).await? {
+            if let Some(health) = self.scripted_health(object, &arguments).await? {
                 return Ok(health);
             }
-            let Some(result) = self.ask_module(function, &arguments).await? else { return Ok(health::of(object)) };
+            let Some(result) = self.ask_module(object, function, &arguments).await? else {
+                return Ok(health::of(object));
+            };
             let is_healthy: bool = json::typed(result).map_err(|why| format!("{function}: {why}"))?;
             let status = if is_healthy { Status::Healthy } else { Status::Progressing };
             Ok(Health { status, message: format!("{function} gave {is_healthy}") })
@@ -52,13 +56,13 @@ impl Executor {
         scripted.await.unwrap_or_else(|message| Health { status: Status::Unknown, message })
     }
 
-    async fn scripted_health(&self, arguments: &Value) -> Result<Option<Health>, String> {
-        let result = self.ask_module(HEALTH_FUNCTION, arguments).await?;
+    async fn scripted_health(&self, object: &Value, arguments: &Input) -> Result<Option<Health>, String> {
+        let result = self.ask_module(object, HEALTH_FUNCTION, arguments).await?;
         result.map(json::typed).transpose().map_err(|why| format!("{HEALTH_FUNCTION}: {why}"))
     }
 
-    async fn ask_module(&self, function: &str, arguments: &Value) -> Result<Option<Value>, String> {
-        for Interpreter { script, .. } in self.module().interpreters.iter().filter(|it| it.is_for(&arguments[0])) {
+    async fn ask_module(&self, object: &Value, function: &str, arguments: &Input) -> Result<Option<Value>, String> {
+        for Interpreter { script, .. } in self.module().interpreters.iter().filter(|it| it.is_for(object)) {
             if let Some(result) =
                 result_of(self.run_module_script(script, Task::Call(function.into()), arguments).await?)
             {
@@ -68,7 +72,7 @@ impl Executor {
         Ok(None)
     }
 
-    async fn run_bundled(&self, script: &Bundled, task: Task, input: &Value) -> Result<Value, String> {
+    async fn run_bundled(&self, script: &Bundled, task: Task, input: &Input) -> Result<Value, String> {
         self.run_pure(&format!("the bundled script for {}", script.kind), &script.parts.concat(), task, input).await
     }
 
@@ -83,11 +87,11 @@ impl Executor {
         };
         let mut kinds = Vec::new();
         for Interpreter { api_version, kind, script } in &self.module().interpreters {
-            let functions = self.run_module_script(script, Task::Compile, &Value::Null).await?;
+            let functions = self.run_module_script(script, Task::Compile, &Input::none()).await?;
             kinds.push((api_version.clone(), kind.as_str(), operations(functions)));
         }
         for script in bundled::ALL.iter().filter(|_| with_bundled) {
-            let functions = self.run_bundled(script, Task::Compile, &Value::Null).await?;
+            let functions = self.run_bundled(script, Task::Compile, &Input::none()).await?;
             kinds.push((format!("{}/*", script.group), script.kind, operations(functions)));
         }
         Ok(kinds)

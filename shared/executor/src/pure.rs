@@ -8,6 +8,7 @@ use std::time::Duration;
 use kubefn_core::command::Script;
 use kubefn_core::object::{Fields, is_secret};
 use kubefn_script::{Job, Task};
+use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
@@ -27,14 +28,31 @@ impl Default for PureScripts {
     }
 }
 
+/// What a script is given, written out once however many scripts see it.
+pub(crate) struct Input {
+    json: Vec<u8>,
+    is_on_secret: bool,
+}
+
+impl Input {
+    pub fn none() -> Self {
+        Self::about(&Value::Null, &())
+    }
+
+    pub fn about(object: &Value, input: &(impl Serialize + ?Sized)) -> Self {
+        let json = serde_json::to_vec(input).unwrap_or_default();
+        Self { json, is_on_secret: is_secret(object.api_version(), object.kind()) }
+    }
+}
+
 impl Executor {
-    pub(crate) async fn run_pure(&self, name: &str, source: &str, task: Task, input: &Value) -> Result<Value, String> {
+    pub(crate) async fn run_pure(&self, name: &str, source: &str, task: Task, input: &Input) -> Result<Value, String> {
         let _turn = self.pure_scripts.turns.acquire().await;
         let job = Job {
             name,
             source,
             task,
-            input,
+            input: &input.json,
             memory_bytes: self.settings.memory_bytes / 2,
             // What a webhook's script prints may be a Secret's.
             print: &|_, bytes| {
@@ -47,15 +65,16 @@ impl Executor {
         };
         let finished = tokio::time::timeout(TIME_LIMIT, self.sandbox.run(job)).await;
         let finished = finished.map_err(|_| format!("{name} took over its limit of one second"))?;
-        let is_on_secret = || [&input["object"], &input[0]].iter().any(|it| is_secret(it.api_version(), it.kind()));
         // An error may quote any part of a value in any form, and may end in an audit log.
-        finished.map_err(|why| match why.split_once(": ").filter(|_| !self.settings.shows_prints && is_on_secret()) {
-            Some((place, _)) => format!("{place}: the cause is hidden, since the object is a Secret"),
-            None => why,
+        finished.map_err(|why| {
+            match why.split_once(": ").filter(|_| !self.settings.shows_prints && input.is_on_secret) {
+                Some((place, _)) => format!("{place}: the cause is hidden, since the object is a Secret"),
+                None => why,
+            }
         })
     }
 
-    pub(crate) async fn run_module_script(&self, script: &Script, task: Task, input: &Value) -> Result<Value, String> {
+    pub(crate) async fn run_module_script(&self, script: &Script, task: Task, input: &Input) -> Result<Value, String> {
         match script {
             Script::File { file } => self.run_pure(file, &self.cached_file(file)?, task, input).await,
             inline => {

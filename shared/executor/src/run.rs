@@ -280,7 +280,7 @@ impl<'a> Run<'a> {
                     name,
                     source,
                     task: Task::Evaluate,
-                    input,
+                    input: &serde_json::to_vec(input).unwrap_or_default(),
                     memory_bytes: self.script_memory_bytes,
                     print: &|channel, bytes| host.print(channel, bytes),
                     import: &|path| executor.module.script(path),

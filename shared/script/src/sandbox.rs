@@ -26,7 +26,8 @@ pub struct Job<'a> {
     pub name: &'a str,
     pub source: &'a str,
     pub task: Task,
-    pub input: &'a Value,
+    /// As JSON.
+    pub input: &'a [u8],
     pub memory_bytes: usize,
     pub print: &'a dyn Fn(Channel, &[u8]),
     /// Gives the text of an imported file.
@@ -111,7 +112,7 @@ impl Worker {
             memory_bytes: job.memory_bytes as u64,
             with_cluster: job.grant.is_some(),
         };
-        self.send(&run, &serde_json::to_vec(job.input)?).await?;
+        self.send(&run, job.input).await?;
         let mut printed = 0;
         loop {
             let (message, payload) = self.receive().await?;
