@@ -6,7 +6,8 @@ use kubefn_core::module::{Faults, ModuleSpec};
 use kubefn_core::pattern::Pattern;
 use kubefn_core::{envelope, health, yaml};
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+// libFuzzer's own hook would stop at the YAML parser's panics, which are caught. One that escapes still stops it.
+libfuzzer_sys::fuzz_target!(init: drop(std::panic::take_hook()), |text: &str| {
     let mut faults = Faults::default();
     ModuleSpec::read(text, &mut faults);
     faults.located(text);
