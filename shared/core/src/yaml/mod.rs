@@ -92,6 +92,11 @@ mod tests {
     }
 
     #[test]
+    fn what_the_parser_panics_on_is_an_error() {
+        assert_eq!(parse("[!a, b]").unwrap_err().problem, "found a malformed tag or escape");
+    }
+
+    #[test]
     fn scalars_are_those_of_yaml_1_1() {
         let read = parse("[0400, 0o17, 0x1f, 1_0, 089, 1e3, on, yEs, 2001-02-03, 12:30, !!str 007, {no: 1, 80: 2}]");
         let expected =
