@@ -65,7 +65,13 @@ async fn answer(options: &Options, executor: &Executor) -> Result<(), String> {
             continue;
         };
         let (observed_object, aggregated_status) = (observed.get(index).cloned().unwrap_or_default(), members.clone());
-        let question = Question { operation, object, observed_object, replicas: options.replicas, aggregated_status };
+        let question = Question {
+            operation,
+            object: object.into(),
+            observed_object,
+            replicas: options.replicas,
+            aggregated_status,
+        };
         let mut answer = executor.interpret(&question).await?;
         answers.push(answer.get_mut("object").map(serde_json::Value::take).unwrap_or(answer));
     }

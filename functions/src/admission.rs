@@ -3,24 +3,44 @@
 use kubefn_admission::{Phase, Request};
 use kubefn_core::object::Fields;
 use kubefn_executor::Executor;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::webhook::add_patch;
 
-pub async fn review(executor: &Executor, phase: Phase, request: Value) -> Value {
-    let uid = request["uid"].clone();
-    match respond(executor, phase, request).await {
+#[derive(Deserialize)]
+struct Outline {
+    request: Identified,
+}
+
+#[derive(Deserialize)]
+struct Identified {
+    uid: String,
+}
+
+/// `None` if the body has no `request.uid`.
+pub async fn review(executor: &Executor, phase: Phase, body: &[u8]) -> Option<Value> {
+    let request = match serde_json::from_slice::<Value>(body) {
+        Ok(mut review) => review.remove(&["request"])?,
+        // Too deep to read. Under `failurePolicy: Ignore`, anything but a denial would admit it.
+        Err(error) => {
+            let Outline { request } = serde_json::from_slice(body).ok()?;
+            return Some(refusal(request.uid, error.to_string()));
+        }
+    };
+    let uid = request["uid"].as_str()?.to_owned();
+    Some(match respond(executor, phase, request).await {
         Ok(response) => envelope(uid, response),
         Err(why) => refusal(uid, why),
-    }
+    })
 }
 
 /// For a request that cannot be read.
-pub fn refusal(uid: Value, message: String) -> Value {
+fn refusal(uid: String, message: String) -> Value {
     envelope(uid, json!({"allowed": false, "status": {"code": 400, "message": message}}))
 }
 
-fn envelope(uid: Value, mut response: Value) -> Value {
+fn envelope(uid: String, mut response: Value) -> Value {
     response.set(&["uid"], uid);
     let mut review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"});
     review.set(&["response"], response);

@@ -4,7 +4,6 @@ use kubefn_admission::Phase;
 use kubefn_core::object::Fields;
 use kubefn_core::{Failure, text};
 use kubefn_executor::Executor;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
@@ -14,16 +13,6 @@ use crate::{admission, interpreter};
 pub enum Hook {
     Admit(Phase),
     Interpret,
-}
-
-#[derive(Deserialize)]
-struct Outline {
-    request: Identified,
-}
-
-#[derive(Deserialize)]
-struct Identified {
-    uid: String,
 }
 
 pub struct Response {
@@ -63,24 +52,14 @@ impl Hook {
     }
 
     pub async fn respond(self, executor: &Executor, body: &[u8]) -> Response {
-        let request =
-            serde_json::from_slice::<Value>(body).map(|mut review| review.remove(&["request"]).unwrap_or_default());
-        let request = match (request, self) {
-            (Ok(request), _) if request["uid"].is_string() => request,
-            // Too deep to read. Under `failurePolicy: Ignore`, anything but a denial would admit it.
-            (Err(error), Self::Admit(_)) if let Ok(Outline { request }) = serde_json::from_slice(body) => {
-                return Response {
-                    status: 200,
-                    body: admission::refusal(request.uid.into(), error.to_string()).to_string(),
-                };
-            }
-            _ => return Response::refusal(400, "expected JSON with `request.uid`"),
-        };
         let answer = match self {
-            Self::Admit(phase) => admission::review(executor, phase, request).await,
-            Self::Interpret => interpreter::review(executor, request).await,
+            Self::Admit(phase) => admission::review(executor, phase, body).await,
+            Self::Interpret => interpreter::review(executor, body).await,
         };
-        Response { status: 200, body: answer.to_string() }
+        match answer {
+            Some(answer) => Response { status: 200, body: answer.to_string() },
+            None => Response::refusal(400, "expected JSON with `request.uid`"),
+        }
     }
 }
 

@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(init: drop(std::panic::take_hook()), |text: &str| {
     let _ = (envelope::unwrap(&document), health::of(&document));
     let _ = Pattern::try_from(document.clone()).map(|pattern| pattern.matches(&document));
     for operation in Operation::ALL {
-        let (object, observed_object) = (document.clone(), document.clone());
+        let (object, observed_object) = (document.clone().into(), document.clone());
         let aggregated_status = Some(vec![document.clone(), document.clone()]);
         let question = Question { operation, object, observed_object, replicas: Some(1), aggregated_status };
         let _ = question.argument().and_then(|it| question.default_result(&it)).and_then(|it| question.answer(it));

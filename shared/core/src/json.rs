@@ -1,8 +1,10 @@
 //! JSON values, read and printed as Go programs do.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Map, Number, Value};
 
 pub type Object = Map<String, Value>;
@@ -156,6 +158,11 @@ pub(crate) fn without_quoted_value(message: &str) -> String {
         Some((_, expected)) => format!("invalid type: string, expected{expected}"),
         None => crate::text::head(message, 1000).into(),
     }
+}
+
+/// An object's fields, each still as text. Anything else has none.
+pub fn unread_fields(json: &[u8]) -> BTreeMap<String, &RawValue> {
+    serde_json::from_slice(json).unwrap_or_default()
 }
 
 /// Each string in a value, at any depth.

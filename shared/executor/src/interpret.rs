@@ -20,8 +20,11 @@ impl Executor {
     /// The fields of Karmada's response, with an edited object whole.
     pub async fn interpret(&self, question: &Question) -> Result<Value, String> {
         let (object, argument, (function, count)) =
-            (&question.object, question.argument()?, question.operation.function());
-        let arguments = Input::about(object, &[object, &argument][..count]);
+            (question.object.head(), question.argument()?, question.operation.function());
+        let arguments = match count {
+            1 => Input::about(object, &[&question.object]),
+            _ => Input::about(object, &(&question.object, &argument)),
+        };
         let mut result = self.ask_module(object, function, &arguments).await?;
         if result.is_none() && question.operation == Operation::InterpretHealth {
             result =

@@ -39,7 +39,7 @@ impl Input {
         Self::about(&Value::Null, &())
     }
 
-    pub fn about(object: &Value, input: &(impl Serialize + ?Sized)) -> Self {
+    pub fn about(object: &Value, input: &impl Serialize) -> Self {
         let json = serde_json::to_vec(input).unwrap_or_default();
         Self { json, is_on_secret: is_secret(object.api_version(), object.kind()) }
     }

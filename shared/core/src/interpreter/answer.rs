@@ -66,7 +66,7 @@ impl Question {
                 Ok(Object::from_iter([("rawStatus".into(), result)]).into())
             }
             Operation::InterpretStatus => expected("a map"),
-            _ if (result.kind(), result.name()) == (self.object.kind(), self.object.name()) => {
+            _ if (result.kind(), result.name()) == (self.object.head().kind(), self.object.head().name()) => {
                 Ok(Object::from_iter([("object".into(), result)]).into())
             }
             _ => expected("the object, with its kind and name"),

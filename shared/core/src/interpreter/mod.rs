@@ -2,6 +2,7 @@
 
 mod answer;
 pub mod defaults;
+mod subject;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::command::Script;
 use crate::object::{Fields, split_api_version};
+pub use subject::Subject;
 
 pub const API_VERSION: &str = "config.karmada.io/v1alpha1";
 /// The script function that is ours, and not one of Karmada's operations.
@@ -42,7 +44,7 @@ pub struct Interpreter {
 #[serde(rename_all = "camelCase")]
 pub struct Question {
     pub operation: Operation,
-    pub object: Value,
+    pub object: Subject,
     #[serde(default)]
     pub observed_object: Value,
     #[serde(default)]
@@ -88,7 +90,7 @@ impl Interpreter {
 impl Question {
     /// The script function's second argument, or null.
     pub fn argument(&self) -> Result<Value, String> {
-        if self.object.kind().is_empty() || self.object.api_version().is_empty() {
+        if self.object.head().kind().is_empty() || self.object.head().api_version().is_empty() {
             return Err("`object` must be an object with an apiVersion and a kind".into());
         }
         match self.operation {
@@ -104,7 +106,8 @@ impl Question {
 
     /// Where no script answers.
     pub fn default_result(&self, argument: &Value) -> Result<Value, String> {
-        let (object, group) = (&self.object, split_api_version(self.object.api_version()).0);
+        let object = &self.object.tree()?;
+        let group = split_api_version(object.api_version()).0;
         defaults::interpret(self.operation, group, object.kind(), object, argument).unwrap_or_else(|| {
             match self.operation {
                 Operation::InterpretHealth => Ok(true.into()),

@@ -1,9 +1,10 @@
 //! JSON to rhai and back, unchanged.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use kubefn_core::yaml::MAX_DEPTH;
-use rhai::{Array, Dynamic, ImmutableString, Map};
+use rhai::{Array, Dynamic, Map};
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::{Number, Value};
@@ -81,6 +82,11 @@ fn convert(value: &Dynamic, depth: usize) -> Result<Value, (String, String)> {
     }
 }
 
+/// Borrowed where it can be, since rhai keeps a short key inline.
+#[derive(serde::Deserialize)]
+#[serde(transparent)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
 #[derive(Clone, Copy)]
 struct Reader {
     from_cluster: bool,
@@ -136,12 +142,12 @@ impl<'de> Visitor<'de> for Reader {
 
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Dynamic, A::Error> {
         let mut map = Map::new();
-        while let Some(key) = source.next_key::<ImmutableString>()? {
+        while let Some(Key(key)) = source.next_key()? {
             if self.from_cluster && self.in_metadata && key == "managedFields" {
                 source.next_value::<IgnoredAny>()?;
             } else {
                 let value = source.next_value_seed(Self { in_metadata: key == "metadata", ..self })?;
-                map.insert(key.into(), value);
+                map.insert(key.as_ref().into(), value);
             }
         }
         Ok(map.into())
