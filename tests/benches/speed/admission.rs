@@ -123,7 +123,8 @@ fn pepr(stage: &Stage, log_level: &str) -> Server {
 
 pub fn measure(stage: &Stage) -> Vec<String> {
     // The first of each also brings its files into memory.
-    let (quiet, mut crowded) = (pepr(stage, "warn"), ours(stage, 200));
+    drop(ours(stage, 0));
+    let quiet = pepr(stage, "warn");
     let mut servers = [ours(stage, 0), pepr(stage, "info"), quiet];
     let mut table = vec!["| Case | kubefn | Pepr 1.1.4 | Pepr without its log |".into(), "|---|--:|--:|--:|".into()];
     let mut row = |case: &str, [a, b, c]: [f64; 3], show: fn(f64) -> String| {
@@ -151,7 +152,9 @@ pub fn measure(stage: &Stage) -> Vec<String> {
         servers.each_ref().map(|it| it.cpu_at_first_answer.as_secs_f64() * 1000.0),
         shown,
     );
-    let [plain, more] = medians(ROUNDS, [&mut || servers[0].ask("mutate"), &mut || crowded.ask("mutate")]);
+    // Started only now, since an idle connection is closed.
+    let (mut plain, mut crowded) = (ours(stage, 0), ours(stage, 200));
+    let [plain, more] = medians(ROUNDS, [&mut || plain.ask("mutate"), &mut || crowded.ask("mutate")]);
     table
         .push(format!("| mutate, with 200 more rules that do not match | {:+.0}% | | |", (more / plain - 1.0) * 100.0));
     table
