@@ -29,7 +29,8 @@ pub fn measure(stage: &Stage) -> Vec<String> {
         let function = stage.function(handler, &[("KUBEFN_MODULE", directory.path().to_str().unwrap())]);
         assert!(!call(&function, &event).body.to_string().contains(r#"successful\":false"#));
         // Of the same size, and refused without being read into a tree.
-        let refused = Value::from(event.to_string());
+        let refused = Value::from("x".repeat(event.to_string().len() - 2));
+        assert!(function.invoke(&refused).unwrap().failed, "{case}");
         let [time, trip] =
             medians(5000, [&mut || call(&function, &event).time, &mut || function.invoke(&refused).unwrap().time]);
         format!("| {case} | {} | {} |", shown(time), shown(time - trip))
