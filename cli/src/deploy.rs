@@ -1,4 +1,4 @@
-//! `kubefn deploy`, `kubefn destroy` and `kubefn run --remote`: flags, questions and printing.
+//! `kubefn deploy`, `bundle`, `destroy` and `kubefn run --remote`: flags, questions and printing.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -69,6 +69,22 @@ pub struct Options {
     /// Then have the stack install the admission webhooks' configurations in its cluster
     #[arg(long)]
     install_webhooks: bool,
+}
+
+/// The flags of `kubefn bundle`.
+#[derive(Args)]
+pub struct BundleOptions {
+    /// Where to write the template and the module's layer
+    directory: PathBuf,
+    /// The functions' code [default: as for deploy]
+    #[arg(long, value_name = "FILE")]
+    zip: Option<PathBuf>,
+    /// Include the layer with helm, kubectl, kustomize and yq, even if the module needs none of them
+    #[arg(long)]
+    tools: bool,
+    /// Switch on Karmada's interpreter webhook, even if the module has no interpreter of its own
+    #[arg(long)]
+    interpreter: bool,
 }
 
 /// The flags of `kubefn destroy`.
@@ -146,6 +162,20 @@ pub async fn deploy(flags: Options, settings: Settings) -> Result<(), Failure> {
         Some(plan) => print(plan),
         None => {}
     }
+    Ok(())
+}
+
+/// Writes a bundle, and prints the paths of its files as JSON.
+pub async fn bundle(flags: BundleOptions, settings: Settings) -> Result<(), Failure> {
+    let options = kubefn_deploy::BundleOptions {
+        directory: flags.directory,
+        zip: flags.zip,
+        tools: flags.tools,
+        interpreter: flags.interpreter,
+    };
+    let bundle = kubefn_deploy::bundle(&options, settings, &Terminal).await?;
+    let json = serde_json::to_string_pretty(&bundle).map_err(Failure::invalid)?;
+    print(json);
     Ok(())
 }
 

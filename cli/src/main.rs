@@ -152,6 +152,8 @@ enum Action {
         after_help = "Examples:\n  kubefn deploy --eks prod --dry-run\n  kubefn deploy --eks prod -p Shell=off"
     )]
     Deploy(deploy::Options),
+    /// Write the template and the module's layer to files. The Terraform module and the CDK construct call this
+    Bundle(deploy::BundleOptions),
     /// Delete the stack. Its state bucket is kept
     Destroy(deploy::DestroyOptions),
     /// Print a completion script for a shell
@@ -232,6 +234,7 @@ async fn perform(action: Action, setup: Setup) -> Result<i32, Failure> {
         Action::Logs(options) => operate::logs::perform(options, setup).await?,
         Action::Serve(options) => serve::serve(options, setup.settings_with_module()?).await?,
         Action::Deploy(options) => deploy::deploy(options, setup.settings_here()?).await?,
+        Action::Bundle(options) => deploy::bundle(options, setup.settings()?).await?,
         Action::Destroy(options) => deploy::destroy(options, setup.settings()?).await?,
         Action::Completions { shell } => print_completions(shell),
     }

@@ -89,6 +89,10 @@ pub struct SyncSpec {
     /// Apply hooks like any other object, as kubectl does. Only the CDK's resource type asks for it.
     #[serde(skip)]
     pub applies_hooks: bool,
+    /// The names that the application had before, whose objects it takes without `adopt`. Only a
+    /// Terraform resource has any.
+    #[serde(skip)]
+    pub former_names: Vec<String>,
 }
 
 /// Some fields of some objects, which a sync sets at creation and then leaves to others.

@@ -9,6 +9,11 @@ use crate::Result;
 /// How many hexadecimal digits of the content's SHA-256 are in a key.
 const HASH_LENGTH: usize = 32;
 
+/// A file's name that follows from its content.
+pub fn content_name(extension: &str, content: &[u8]) -> String {
+    format!("{}.{extension}", &text::sha256(content)[..HASH_LENGTH])
+}
+
 /// One bucket for each account and region, and the files that are to go into it.
 pub struct Artifacts<'a> {
     aws: &'a Aws,
@@ -36,8 +41,7 @@ impl<'a> Artifacts<'a> {
     /// Gives the key that a file will have. The key names the content, so that nothing is
     /// overwritten and a stack's rollback finds the old file.
     pub fn stage(&mut self, folder: &str, extension: &str, content: Vec<u8>) -> String {
-        let hash = &text::sha256(&content)[..HASH_LENGTH];
-        let key = format!("{folder}/{hash}.{extension}");
+        let key = format!("{folder}/{}", content_name(extension, &content));
         self.staged.push((key.clone(), content.into()));
         key
     }

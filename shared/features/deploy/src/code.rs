@@ -4,6 +4,7 @@ use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use kubefn_formats::text;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
@@ -11,6 +12,8 @@ use crate::{DeployError, Result};
 
 const ZIP_NAME: &str = "kubefn-lambda.zip";
 const TOOLS_ZIP_NAME: &str = "kubefn-tools.zip";
+/// How many hexadecimal digits of the zip's SHA-256 follow the version.
+const BUILD_DIGITS: usize = 12;
 
 /// An ELF header up to the end of its field `e_machine`, which is its last two bytes.
 const ELF_HEADER_BYTES: usize = 20;
@@ -19,6 +22,8 @@ const ELF_MACHINE_ARM64: u8 = 0xb7;
 
 /// One of the two zips that `make package` builds.
 pub struct Code {
+    /// Where it was read.
+    pub path: PathBuf,
     pub zip: Vec<u8>,
     /// The processor that its program is for, as Lambda names it.
     pub architecture: &'static str,
@@ -45,6 +50,12 @@ impl Code {
         Self::read(&path, "bootstrap").map_err(|source| DeployError::BadCode { path, source })
     }
 
+    /// The release, and the start of the zip's digest.
+    pub fn version(&self) -> String {
+        let build = &text::sha256(&self.zip)[..BUILD_DIGITS];
+        format!("{}+{build}", env!("CARGO_PKG_VERSION"))
+    }
+
     /// Reads the tools layer, if there is one. It must be for the same processor as this code.
     pub fn tools(&self) -> Result<Option<Self>> {
         let Some(path) = tools_zip() else {
@@ -68,7 +79,11 @@ impl Code {
             [0x7f, b'E', b'L', b'F', .., ELF_MACHINE_ARM64, 0] => "arm64",
             _ => return Err(CodeError::UnknownProgram),
         };
-        Ok(Self { zip, architecture })
+        Ok(Self {
+            path: path.into(),
+            zip,
+            architecture,
+        })
     }
 }
 

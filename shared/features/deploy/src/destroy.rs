@@ -2,6 +2,7 @@
 
 use kubefn_aws::S3Url;
 
+use crate::stack::service_token_export;
 use crate::{DeployError, Observer, Progress, Result, Stack, in_cluster};
 
 /// What to do about the webhooks and finalizers that a stack has in its cluster.
@@ -19,6 +20,7 @@ pub async fn destroy(
     cleanup: Cleanup,
     observer: &dyn Observer,
 ) -> Result<()> {
+    stack.check_not_bundled()?;
     check_unused(&stack).await?;
     let store = stack
         .outputs()
@@ -40,7 +42,7 @@ pub async fn destroy(
 /// CloudFormation would refuse to delete a stack whose function serves another stack's custom
 /// resources, but only after its cluster had been cleaned up.
 async fn check_unused(stack: &Stack<'_>) -> Result<()> {
-    let export = format!("{}-ServiceToken", stack.name());
+    let export = service_token_export(stack.name());
     // The call fails where no stack imports it.
     let Ok(importers) = stack.client().stacks_importing(&export).await else {
         return Ok(());

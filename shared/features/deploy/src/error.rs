@@ -36,6 +36,11 @@ pub enum DeployError {
     BadTools { path: PathBuf, source: CodeError },
     #[error("the tools layer {} is for another processor than the Lambda zip", path.display())]
     ToolsForOtherProcessor { path: PathBuf },
+    #[error("{} could not be written: {source}", path.display())]
+    NotWritten {
+        path: PathBuf,
+        source: std::io::Error,
+    },
 
     #[error(transparent)]
     Module(#[from] LoadError),
@@ -114,6 +119,8 @@ pub enum DeployError {
         "the stack's module cannot be read, so it may be another. To go on, give --replace: {0}"
     )]
     UnknownModule(#[source] Box<DeployError>),
+    #[error("{stack} belongs to Terraform or the CDK: change or destroy it there")]
+    Bundled { stack: String },
     #[error("{stack} is {status}: wait until that is over")]
     Busy { stack: String, status: String },
     #[error("the change of {stack} goes on, but can no longer be followed: {source}")]

@@ -140,6 +140,13 @@ impl Grants {
 }
 
 impl Account<'_> {
+    /// Whichever account and region the stack is made in.
+    pub const OF_STACK: Self = Self {
+        partition: "${AWS::Partition}",
+        region: "${AWS::Region}",
+        id: "${AWS::AccountId}",
+    };
+
     fn granted_arn(&self, right: Right, entry: &str) -> String {
         match right {
             Right::Read | Right::Write => {

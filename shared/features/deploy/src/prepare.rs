@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 
 use kubefn_api::command::{Command, Program};
 use kubefn_aws::EksCluster;
-use kubefn_formats::text;
 use kubefn_module::Module;
 
 use crate::artifacts::Artifacts;
@@ -24,8 +23,6 @@ const TOOLS_KEY: &str = "ToolsKey";
 const WEBHOOK_CONCURRENCY: &str = "WebhookConcurrency";
 /// For two webhooks, and the hundred that Lambda keeps unreserved.
 const NEEDED_CONCURRENCY: i64 = 120;
-/// How many hexadecimal digits of the zip's SHA-256 follow the version.
-const BUILD_DIGITS: usize = 12;
 /// The output of a stack whose parameters still list what its module's policies grant.
 const LISTS_MODULE_GRANTS: &str = "ListsModuleGrants";
 /// IAM's default quota of managed policies on a role, less the template's own.
@@ -105,10 +102,9 @@ pub async fn prepare(
         );
         parameters.insert(MODULE_BUCKET.into(), artifacts.bucket.clone());
     }
-    let build = &text::sha256(&code.zip)[..BUILD_DIGITS];
-    template.add_output(VERSION, &format!("{}+{build}", env!("CARGO_PKG_VERSION")));
+    template.add_output(VERSION, &code.version());
     let code_key = artifacts.stage("code", "zip", code.zip);
-    template.set_code(&artifacts.bucket, &code_key);
+    template.set_code(artifacts.bucket.as_str().into(), code_key.into());
     template.drop_unused_webhooks(&parameters);
 
     let mut tags = stack.tags();

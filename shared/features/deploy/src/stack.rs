@@ -21,12 +21,19 @@ const MAX_FAILED_POLLS: u32 = 30;
 pub const VERSION: &str = "Version";
 /// The output that tells the stack's EKS cluster from a later one of the same name.
 pub const CLUSTER_CREATED: &str = "EksClusterCreated";
+/// The output of a stack that Terraform or the CDK has made from a bundle.
+pub const BUNDLED: &str = "Bundled";
 
 /// A stack as it was last seen, which may be that it does not exist.
 pub struct Stack<'a> {
     client: &'a Client<'a>,
     name: &'a str,
     description: Option<StackDescription>,
+}
+
+/// The name under which a stack exports its function for custom resources.
+pub fn service_token_export(stack: &str) -> String {
+    format!("{stack}-ServiceToken")
 }
 
 /// A change that CloudFormation has started.
@@ -41,11 +48,20 @@ struct Change {
 
 impl<'a> Stack<'a> {
     /// Looks for the stack of this name in the client's account and region.
+    ///
+    /// The CDK's is a nested stack, and has this name only in its functions and its export.
     pub async fn find(client: &'a Client<'a>, name: &'a str) -> Result<Self> {
+        let mut description = client.find_stack(name).await?;
+        // One who has no such stack need not have the right to list exports.
+        if description.is_none()
+            && let Ok(Some(id)) = client.stack_exporting(&service_token_export(name)).await
+        {
+            description = client.find_stack(&id).await?;
+        }
         Ok(Self {
             client,
             name,
-            description: client.find_stack(name).await?,
+            description,
         })
     }
 
@@ -111,6 +127,7 @@ impl<'a> Stack<'a> {
 
     /// Fails if CloudFormation would refuse any update.
     pub(crate) fn check_updatable(&self) -> Result<()> {
+        self.check_not_bundled()?;
         let stack = self.name.into();
         match self.state() {
             Some(("ROLLBACK_COMPLETE", _)) => Err(DeployError::NeverCreated { stack }),
@@ -120,6 +137,15 @@ impl<'a> Stack<'a> {
             }),
             _ => Ok(()),
         }
+    }
+
+    /// Fails if another tool has the stack in its state.
+    pub(crate) fn check_not_bundled(&self) -> Result<()> {
+        if self.outputs().contains_key(BUNDLED) {
+            let stack = self.name.into();
+            return Err(DeployError::Bundled { stack });
+        }
+        Ok(())
     }
 
     /// Makes the stack match the definition, and waits until it does.

@@ -20,6 +20,10 @@ pub async fn handle(
     context: &Context<'_>,
     line: &mut InvocationLine<'_>,
 ) -> Result<Answer, Failure> {
+    if kubefn_terraform::is_request(&event) {
+        let advice = "the key `tf` is Terraform's: have it invoke the function stack, not run";
+        return Err(Failure::invalid(advice));
+    }
     let event::Event { command, bootstrap } = event::decode(event)?;
     let is_three_part = bootstrap.is_some();
     let invocation = Invocation {

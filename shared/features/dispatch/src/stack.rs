@@ -1,4 +1,4 @@
-//! `stack`: the event is a request from CloudFormation for a custom resource.
+//! `stack`: the event is about one resource of CloudFormation's or of Terraform's.
 
 use kubefn_api::Failure;
 use kubefn_module::Module;
@@ -13,6 +13,9 @@ pub(crate) async fn handle(
     context: &Context<'_>,
     line: &mut InvocationLine<'_>,
 ) -> Result<Value, Failure> {
+    if kubefn_terraform::is_request(&event) {
+        return kubefn_terraform::handle(&module.executor, event, context.deadline).await;
+    }
     let handled = kubefn_stack::handle(&module.executor, event, context.deadline).await?;
     if let Some(error_type) = handled.error_type {
         line.note_failure(error_type);

@@ -103,6 +103,7 @@ struct Envelope<T> {
         alias = "DescribeStackEventsResult",
         alias = "DescribeStacksResult",
         alias = "GetTemplateResult",
+        alias = "ListExportsResult",
         alias = "ListImportsResult"
     )]
     result: T,
@@ -126,6 +127,21 @@ struct DescribeStacksResult {
 struct DescribeStackEventsResult {
     #[serde(deserialize_with = "xml_list")]
     stack_events: Vec<StackEvent>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ListExportsResult {
+    #[serde(default, deserialize_with = "xml_list")]
+    exports: Vec<Export>,
+    next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Export {
+    name: String,
+    exporting_stack_id: String,
 }
 
 #[derive(Deserialize)]
@@ -208,6 +224,29 @@ impl Client<'_> {
         let reply: Envelope<GetTemplateResult> =
             self.call_query(&CLOUDFORMATION, operation, &input).await?;
         Ok(reply.result.template_body)
+    }
+
+    /// The id of the stack that has this export, if one has.
+    pub async fn stack_exporting(&self, export: &str) -> Result<Option<String>> {
+        let operation = "cloudformation:ListExports";
+        let mut page_token: Option<String> = None;
+        loop {
+            let input = Vec::from_iter(page_token.as_deref().map(|token| ("NextToken", token)));
+            let reply: Envelope<ListExportsResult> =
+                self.call_query(&CLOUDFORMATION, operation, &input).await?;
+            let page = reply.result;
+            if let Some(found) = page
+                .exports
+                .into_iter()
+                .find(|listed| listed.name == export)
+            {
+                return Ok(Some(found.exporting_stack_id));
+            }
+            match page.next_token {
+                Some(token) if !token.is_empty() => page_token = Some(token),
+                _ => return Ok(None),
+            }
+        }
     }
 
     /// The names of the stacks that import an export. If there are none, the call fails.

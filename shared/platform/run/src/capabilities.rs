@@ -11,6 +11,8 @@ pub enum Origin {
     Module,
     /// A CloudFormation template.
     Stack,
+    /// A Terraform configuration, which keeps each result in its state.
+    Terraform,
     /// An event that was given to `kubefn invoke`.
     Operator,
     /// `kubefn run` or `kubefn sync`.
@@ -86,6 +88,11 @@ impl Capabilities {
             Origin::Stack => Self {
                 secrets: true,
                 secrets_in_stdout: true,
+                programs: true,
+                ..Self::NONE
+            },
+            Origin::Terraform => Self {
+                secrets: true,
                 programs: true,
                 ..Self::NONE
             },

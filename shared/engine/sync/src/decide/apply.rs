@@ -50,6 +50,7 @@ pub fn check_owner(spec: &SyncSpec, key: &Key, live: &Live) -> Result<(), Box<Ob
     }
     if let Some(owner) = &live.owner
         && !spec.adopt
+        && !spec.former_names.contains(owner)
     {
         return Err(Box::new(Obstacle::OtherOwner {
             key: key.clone(),

@@ -13,6 +13,7 @@ pub use rules::rules_for;
 use serde_json::{Value, json};
 
 use crate::parameters::value_of;
+use crate::target::MAX_STACK_NAME;
 use crate::{DeployError, Parameters, Result, Webhook};
 
 const TEMPLATE: &str = include_str!("../../../../../template.yaml");
@@ -84,12 +85,34 @@ impl Template {
     }
 
     /// Points every function at the uploaded zip.
-    pub fn set_code(&mut self, bucket: &str, key: &str) {
+    pub fn set_code(&mut self, bucket: Value, key: Value) {
         for resource in self.0.map_at(&["Resources"]).values_mut() {
             if let Some(code) = resource.pointer_mut("/Properties/Code") {
                 *code = json!({"S3Bucket": bucket, "S3Key": key});
             }
         }
+    }
+
+    /// Gives these parameters other defaults.
+    pub fn set_defaults(&mut self, defaults: &Parameters) {
+        for (name, value) in defaults {
+            self.0.set(&["Parameters", name, "Default"], value.as_str());
+        }
+    }
+
+    /// Adds the parameters `CodeBucket` and `CodeKey`, and `Name` in place of the stack's own name.
+    /// A nested stack's is made up by CloudFormation, and too long for a function's.
+    pub fn take_name_and_code_as_parameters(&mut self) {
+        self.set_code(json!({"Ref": "CodeBucket"}), json!({"Ref": "CodeKey"}));
+        for name in ["CodeBucket", "CodeKey"] {
+            self.0.set(&["Parameters", name], json!({"Type": "String"}));
+        }
+        for text in json::strings_mut(&mut self.0) {
+            *text = text.replace("${AWS::StackName}", "${Name}");
+        }
+        let pattern = format!("[A-Za-z0-9-]{{1,{MAX_STACK_NAME}}}");
+        let name = json!({"Type": "String", "AllowedPattern": pattern});
+        self.0.set(&["Parameters", "Name"], name);
     }
 
     /// Has the stack remember a text, as one of its outputs.

@@ -77,7 +77,7 @@ fn split_by_size<'a>(grants: &[Grant<'a>]) -> Vec<Vec<Grant<'a>>> {
 fn policy(grants: &[Grant<'_>], is_for_run_too: bool) -> Value {
     let mut statements = Vec::new();
     for alike in grants.chunk_by(|one, next| one.0 == next.0) {
-        let arns: Vec<&str> = alike.iter().map(|(_, arn)| *arn).collect();
+        let arns: Vec<Value> = alike.iter().map(|(_, arn)| in_template(arn)).collect();
         let actions = alike[0].0.actions();
         statements.push(json!({"Effect": "Allow", "Action": actions, "Resource": arns}));
     }
@@ -92,4 +92,13 @@ fn policy(grants: &[Grant<'_>], is_for_run_too: bool) -> Value {
             "PolicyDocument": {"Version": "2012-10-17", "Statement": statements},
         },
     })
+}
+
+/// An ARN, in which CloudFormation is to fill in its own pseudo parameters and nothing else.
+fn in_template(arn: &str) -> Value {
+    if !arn.contains("${AWS::") {
+        return arn.into();
+    }
+    let literal = arn.replace("${", "${!");
+    json!({"Fn::Sub": literal.replace("${!AWS::", "${AWS::")})
 }
