@@ -8,6 +8,8 @@ TEMPLATES := template.yaml $(wildcard infra/stacks/*.yaml)
 ARCH := $(shell uname -m)
 CARGO_LAMBDA := PATH="$(CURDIR)/$(PACKAGERS)/bin:$$PATH" cargo lambda build --locked --release --target $(ARCH)-unknown-linux-gnu.2.34
 TOOLS_LAYER := target/tools/$(ARCH).zip
+CDK := infra/cdk
+CDK_PACKAGE := target/cdk/kubefn-cdk.tgz
 BOOTSTRAP := target/lambda/kubefn-lambda/bootstrap
 
 .PHONY: demo test lint lab bench build package test-package
@@ -15,7 +17,7 @@ BOOTSTRAP := target/lambda/kubefn-lambda/bootstrap
 demo: build ## Start a local control plane, and send it real events
 	@$(LAB) demo
 
-test: lint build ## Everything that CI runs
+test: lint build target/cdk/node_modules ## Everything that CI runs
 	$(LAB) run cargo test --locked --workspace
 
 lab: build ## Keep a local control plane up, until Ctrl-C
@@ -33,14 +35,14 @@ package: $(PACKAGERS)/installed $(TOOLS_LAYER) ## The Lambda zip and the tools l
 $(TOOLS_LAYER): infra/tools_layer.py $(PACKAGERS)/installed
 	$(PACKAGERS)/bin/python $< $(ARCH) $@
 
-test-package: package build ## The end-to-end tests on the packaged binary, and SAM's own check of the templates
+test-package: package build target/cdk/node_modules ## The end-to-end tests on the packaged binary, and SAM's own check of the templates
 	for template in $(TEMPLATES); do SAM_CLI_TELEMETRY=0 $(PACKAGERS)/bin/sam validate --lint --region us-east-1 -t $$template || exit; done
 	KUBEFN_LAMBDA=$(CURDIR)/$(BOOTSTRAP) $(LAB) run cargo test --locked --workspace --test integration
 
 build:
 	cargo build --locked --workspace
 
-lint: $(LINTERS)/installed
+lint: $(LINTERS)/installed $(CDK)/node_modules
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
@@ -50,6 +52,23 @@ lint: $(LINTERS)/installed
 	$(LINTERS)/bin/ruff check --no-cache infra tests
 	$(LINTERS)/bin/ruff format --no-cache --check --line-length 120 infra tests
 	$(LINTERS)/bin/mypy --cache-dir=$(LINTERS)/cache --strict infra/lab/*.py infra/package.py infra/tools_layer.py tests/benches/peers/runtime.py
+	npm --prefix $(CDK) run --silent lint
+	programs=$$(python3 infra/lab/install_programs.py --terraform) && \
+		$$programs/tofu fmt -check -diff -recursive infra/terraform && $$programs/tflint --chdir infra/terraform --recursive
+
+$(CDK)/node_modules: $(CDK)/package-lock.json
+	npm --prefix $(CDK) ci --no-audit --no-fund --loglevel error
+	touch $@
+
+$(CDK_PACKAGE): $(wildcard $(CDK)/src/*) $(CDK)/node_modules
+	mkdir -p $(@D)
+	cd $(CDK) && mv $$(npm pack --silent) $(CURDIR)/$@
+
+# A project that has installed the package, as a user's would. It borrows the two peer dependencies.
+target/cdk/node_modules: $(CDK_PACKAGE)
+	rm -rf $@ $(@D)/package*.json
+	npm --prefix $(@D) install --offline --legacy-peer-deps --no-audit --no-fund --loglevel error ./$<
+	ln -s $(addprefix $(CURDIR)/$(CDK)/node_modules/,aws-cdk-lib constructs) $@
 
 target/%/installed: infra/%.txt
 	python3 -m venv $(@D)

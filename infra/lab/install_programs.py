@@ -2,6 +2,7 @@
 
 They come from conda-forge. With `--aws`, moto, MiniStack and Kubernetes' Python client are added from PyPI.
 With `--control-plane` there are only etcd and Kubernetes' servers, which is what `kubefn test` needs.
+With `--terraform` there are only OpenTofu, its providers, and the linters of Terraform and of workflows.
 """
 
 import fcntl
@@ -28,6 +29,13 @@ PACKAGES = [
 HELM_3 = "kubernetes-helm==3.19.0"
 FROM_PYPI = ["moto[server]==5.2.7", "kubernetes==34.1.0"]
 MINISTACK = "ministack==1.5.33"
+TERRAFORM = [
+    "opentofu==1.11.5",
+    "terraform-provider-aws==6.46.0",
+    "terraform-provider-external==2.4.0",
+    "tflint==0.62.1",
+    "actionlint==1.7.12",
+]
 COMPLETE = ".complete"
 RATTLER = "py-rattler>=0.15,<1"
 INSTALL_WITH_RATTLER = """
@@ -91,6 +99,18 @@ def install_lab(prefix: Path, cache: Path) -> None:
         install_from_pypi([MINISTACK], prefix / "ministack")
 
 
+def install_terraform(prefix: Path, cache: Path) -> None:
+    if (prefix / COMPLETE).exists():
+        return
+    install_packages(TERRAFORM, prefix, cache)
+    # The providers are laid out as a mirror of Terraform's registry, and OpenTofu asks for its own.
+    mirror = prefix / "plugins"
+    (mirror / "registry.terraform.io").rename(mirror / "registry.opentofu.org")
+    settings = f'provider_installation {{\n  filesystem_mirror {{ path = "{mirror}" }}\n}}\n'
+    (prefix / "offline.tfrc").write_text(settings)
+    (prefix / COMPLETE).touch()
+
+
 def main() -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kubefn"
     prefix = prefix_for("lab", [*PACKAGES, HELM_3, *FROM_PYPI], cache)
@@ -98,7 +118,10 @@ def main() -> None:
     # Several labs may start at once.
     with (cache / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if "--control-plane" not in sys.argv:
+        if "--terraform" in sys.argv:
+            prefix = prefix_for("terraform", TERRAFORM, cache)
+            install_terraform(prefix, cache)
+        elif "--control-plane" not in sys.argv:
             install_lab(prefix, cache)
         elif not (prefix / COMPLETE).exists():
             prefix = prefix_for("control-plane", [SERVERS, ETCD], cache)

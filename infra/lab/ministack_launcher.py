@@ -26,6 +26,7 @@ PORT = int(os.environ["GATEWAY_PORT"])
 TLS_PORT = int(os.environ["LAB_TLS_PORT"])
 # So that a failing message is a dead letter after seconds, and not after eight minutes.
 REDELIVERY_SPEED_UP = 60
+DELETED_CLUSTERS: set[str] = set()
 
 
 def replaces(module_name: str, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -44,8 +45,9 @@ def read_bucket_from_host(original: Callable[..., Any], params: Fields, body: st
     """MiniStack reads a template's URL in path style, whatever its host."""
     if url in params:
         parts = urlsplit(params[url][0])
-        bucket, _, _ = parts.netloc.partition(".s3.")
-        params = {**params, url: [f"http://s3/{bucket}{parts.path}"]}
+        bucket, is_in_host, _ = parts.netloc.partition(".s3.")
+        if is_in_host:
+            params = {**params, url: [f"http://s3/{bucket}{parts.path}"]}
     return original(params, body, url, label)
 
 
@@ -65,18 +67,28 @@ def unpack_layers(original: Callable[..., dict[str, str]], config: Fields, *rest
     return environment
 
 
+@replaces("services.eks", "_delete_cluster")
+def remember_deletion(original: Callable[[str], Any], name: str) -> Any:
+    DELETED_CLUSTERS.add(name)
+    return original(name)
+
+
 @replaces("services.eks", "_describe_cluster")
-def describe_the_lab(_original: Callable[[str], Any], name: str) -> tuple[int, Fields, str]:
-    """Every name is a cluster, which has the lab's address and is in no VPC."""
+def describe_the_lab(original: Callable[[str], Any], name: str) -> Any:
+    """Every name but a deleted one is a cluster, which has the lab's address. One that nobody has made is in no VPC."""
+    eks = import_module("ministack.services.eks")
+    if name in DELETED_CLUSTERS and name not in eks._clusters:
+        return original(name)
     lab = json.loads(Path("kubeconfig").read_text())["clusters"][0]["cluster"]
     cluster = {
         "name": name,
-        "arn": import_module("ministack.services.eks")._cluster_arn(name),
-        "status": "ACTIVE",
+        "arn": eks._cluster_arn(name),
         "createdAt": Path("kubeconfig").stat().st_mtime,
+        "accessConfig": {"authenticationMode": "API"},
+        **eks._sanitize(eks._clusters.get(name, {})),
+        "status": "ACTIVE",
         "endpoint": lab["server"],
         "certificateAuthority": {"data": lab["certificate-authority-data"]},
-        "accessConfig": {"authenticationMode": "API"},
     }
     return 200, {"Content-Type": "application/json"}, json.dumps({"cluster": cluster})
 
@@ -108,6 +120,19 @@ def exclude_punctuation(original: Callable[[Fields], str], properties: Fields) -
     if generator.get("ExcludePunctuation"):
         properties = {"GenerateSecretString": {**generator, "ExcludeCharacters": string.punctuation}}
     return original(properties)
+
+
+@replaces("services.cloudformation.provisioners", "_cfn_nested_stack_deploy")
+def export_from_nested_stack(
+    original: Callable[..., tuple[str, Fields]], logical_id: str, properties: Fields, *rest: Any, **options: Any
+) -> tuple[str, Fields]:
+    """MiniStack drops a nested stack's exports, and the CLI finds the CDK's stack by its one export."""
+    stack_id, outputs = original(logical_id, properties, *rest, **options)
+    if "Outputs.ServiceToken" in outputs:
+        name = f"{properties['Parameters']['Name']}-ServiceToken"
+        export = {"StackId": stack_id, "Name": name, "Value": outputs["Outputs.ServiceToken"]}
+        import_module("ministack.services.cloudformation")._exports[name] = export
+    return stack_id, outputs
 
 
 def add_access_entries() -> None:

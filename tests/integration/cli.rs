@@ -1,5 +1,6 @@
 //! The `kubefn` binary, as a user's shell runs it.
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::support::*;
@@ -8,13 +9,17 @@ use crate::support::*;
 ///
 /// Gives the exit code, stdout and stderr. The kubeconfig's default namespace is `namespace`.
 pub fn shell(script: &str, namespace: &str, files: &[(&str, &str)]) -> (i32, String, String) {
+    shell_in(directory(files).path(), script, namespace)
+}
+
+/// The same, in a directory that exists.
+pub fn shell_in(working_directory: &Path, script: &str, namespace: &str) -> (i32, String, String) {
     let mut kubeconfig = LAB.kubeconfig();
     kubeconfig["contexts"][0]["context"]["namespace"] = namespace.into();
     let settings = directory(&[("kubeconfig", &kubeconfig.to_string())]);
-    let working_directory = directory(files);
     let mut bash = Command::new("bash");
     bash.args(["-ec", script])
-        .current_dir(&working_directory)
+        .current_dir(working_directory)
         .env_clear()
         .envs(kubefn_lab::AWS_VARIABLES)
         .env("TZ", "UTC")

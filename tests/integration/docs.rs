@@ -1,14 +1,19 @@
 //! The examples in the README and the docs.
 //!
-//! A page's `console` blocks run in order, in a namespace of its own that holds a Deployment `web`.
-//! Each must print what it shows, where `…` stands for any text and `shop` for the namespace.
+//! A page's blocks are taken in order, in one directory and in a namespace of its own that holds a
+//! Deployment `web`. A block that names a file is saved there. A `console` block is run, and must
+//! print what it shows, where `…` stands for any text and `shop` for the namespace.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use kubefn_formats::glob;
+use std::process::Command;
 
-use crate::cli::shell;
+use kubefn_formats::{glob, yaml};
+
+use crate::cli::shell_in;
+use crate::ministack::Team;
+use crate::pages::blocks;
 use crate::programs::tool_folders;
 use crate::support::*;
 
@@ -34,14 +39,14 @@ impl Example {
     }
 
     /// Runs the script, and gives both of its streams as a terminal would show them.
-    fn run(&self, namespace: &str) -> String {
+    fn run(&self, directory: &Path, namespace: &str) -> String {
         let tools = &tool_folders()[1];
         let script = format!(
             "exec 2>&1\nexport KUBEFN_TOOLS={tools} KUBEBUILDER_ASSETS={}\n{}",
             LAB.programs.display(),
             self.script
         );
-        let (_, printed, _) = shell(&script, namespace, &[]);
+        let (_, printed, _) = shell_in(directory, &script, namespace);
         printed.replace(namespace, "shop")
     }
 
@@ -53,12 +58,6 @@ impl Example {
 
 fn without_glob_syntax(text: &str) -> String {
     text.trim().replace(['[', '*', '?'], "_")
-}
-
-fn console_blocks(page: &str) -> impl Iterator<Item = &str> {
-    page.split("```console\n")
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap())
 }
 
 /// The files in a folder of the repository, and in the folders below it.
@@ -84,16 +83,21 @@ fn every_example_prints_what_it_shows() {
     pages.push(repository().join("README.md"));
     let mut examples_run = 0;
     for path in pages {
-        let page = fs::read_to_string(&path).unwrap();
         let bench = Bench::new();
         bench.real("create deployment web --image=nginx --replicas=2", "");
-        for block in console_blocks(&page) {
-            let example = Example::parse(block);
-            let printed = example.run(&bench.namespace);
+        let working_directory = directory(&[]);
+        for block in blocks(&path) {
+            block.save_in(working_directory.path());
+            if block.language != "console" {
+                continue;
+            }
+            let example = Example::parse(&block.text);
+            let printed = example.run(working_directory.path(), &bench.namespace);
             let path = path.display();
             assert!(
                 example.shows(&printed),
-                "{path}:\n{block}printed:\n{printed}"
+                "{path}:\n{}printed:\n{printed}",
+                block.text
             );
             examples_run += 1;
         }
@@ -114,4 +118,29 @@ fn every_test_that_the_security_page_names_exists() {
     for name in test_names {
         assert!(sources.contains(&format!("#[test]\nfn {name}(")), "{name}");
     }
+}
+
+#[test]
+fn the_workflow_is_valid_and_its_steps_work() {
+    let workflow = blocks("docs/github-actions.md").remove(0);
+    let linter = kubefn_lab::terraform_programs().unwrap().join("actionlint");
+    let linted = output_of(Command::new(linter).arg("-"), &workflow.text);
+    assert!(linted.status.success(), "{}", text(&linted.stdout));
+
+    let mut team = Team::new(json!({}));
+    team.module = team
+        .module
+        .with("KUBEBUILDER_ASSETS", LAB.programs.display());
+    team.module.remove("kubefn.yaml");
+    assert_eq!(team.module.cli("init").0, 0);
+    let mut printed = String::new();
+    for step in yaml::parse(&workflow.text).unwrap()["jobs"]["kubefn"]["steps"].list() {
+        if let Some(arguments) = step["run"].text().strip_prefix("kubefn ") {
+            let (exit_code, output) = team.module.cli(&arguments.replace("prod", &team.eks));
+            assert_eq!(exit_code, 0, "{arguments}: {output}");
+            printed += &output;
+        }
+    }
+    assert_contains(&printed, "Dry run: nothing was changed");
+    assert_contains(&printed, "CREATE_COMPLETE");
 }

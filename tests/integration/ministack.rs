@@ -27,16 +27,22 @@ print(json.dumps(getattr(client, sys.argv[2])(**json.load(sys.stdin)), default=s
 const WAIT_SECONDS: u32 = 240;
 
 /// The function's binary as `make package` would zip it.
-pub static REAL_ZIP: LazyLock<PathBuf> = LazyLock::new(|| {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("kubefn-lambda.zip");
+pub static REAL_ZIP: LazyLock<PathBuf> =
+    LazyLock::new(|| zip_of("kubefn-lambda.zip", "bootstrap", &binary("kubefn-lambda")));
+/// A tools layer that has the lab's helm.
+pub static TOOLS_ZIP: LazyLock<PathBuf> =
+    LazyLock::new(|| zip_of("kubefn-tools.zip", "bin/helm", &LAB.programs.join("helm")));
+
+fn zip_of(zip_name: &str, entry: &str, program: &Path) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(zip_name);
     let mut zip = ZipWriter::new(File::create(&path).unwrap());
     let options = SimpleFileOptions::default().compression_method(Stored);
-    zip.start_file("bootstrap", options.unix_permissions(0o755))
+    zip.start_file(entry, options.unix_permissions(0o755))
         .unwrap();
-    io::copy(&mut File::open(binary("kubefn-lambda")).unwrap(), &mut zip).unwrap();
+    io::copy(&mut File::open(program).unwrap(), &mut zip).unwrap();
     zip.finish().unwrap();
     path
-});
+}
 
 /// A zip whose one program has only this header, for a stack whose functions are never called.
 pub fn zip_with(program: &str, header: &[u8]) -> tempfile::NamedTempFile {
@@ -86,6 +92,12 @@ impl Team {
         };
         team.declare(sections);
         team
+    }
+
+    /// Has its commands act on a stack that another tool has made.
+    pub fn aim_at(&mut self, stack: &str) {
+        self.stack = stack.into();
+        self.target = format!("--stack {stack}");
     }
 
     /// Replaces `kubefn.yaml`.

@@ -33,7 +33,9 @@ pub use http::Message;
 pub use kubelet::EXEC_IDLE_TIMEOUT;
 pub use lab::{ADMIN_TOKEN, LAB_VARIABLE, Lab};
 pub use processes::stop;
-pub use programs::directory_with_aws as pinned_programs;
+pub use programs::{
+    directory_of_terraform as terraform_programs, directory_with_aws as pinned_programs,
+};
 pub use relay::{Failure, Relay};
 pub use runtime_api::{Answer, Function};
 pub use server::{free_ports, serve};

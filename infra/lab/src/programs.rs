@@ -27,6 +27,11 @@ pub fn directory_with_aws() -> Result<PathBuf> {
     install(&["--aws"])
 }
 
+/// Where OpenTofu is. Beside it is `offline.tfrc`, with which it finds its providers.
+pub fn directory_of_terraform() -> Result<PathBuf> {
+    install(&["--terraform"])
+}
+
 fn checked_assets(assets: &Path) -> Result<PathBuf> {
     // The programs run in the lab's directory, where a relative path would not lead to them.
     let assets = std::path::absolute(assets)?;

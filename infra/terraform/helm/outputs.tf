@@ -1,0 +1,14 @@
+output "revision" {
+  description = "The revision that the last apply left."
+  value       = module.resource.result.revision
+}
+
+output "status" {
+  description = "Its status then."
+  value       = module.resource.result.status
+}
+
+output "changes" {
+  description = "What the plan's dry run would change."
+  value       = module.resource.changes
+}
