@@ -36,6 +36,11 @@
         resourceTemplateGeneration: 4}}
   expect: {object: {status: {replicas: 5, readyReplicas: 0, updateRevision: r2, observedGeneration: 4,
     collisionCount: 1}}}
+- name: CloneSet has no revision while it is in no cluster
+  interpret:
+    operation: AggregateStatus
+    object: {apiVersion: apps.kruise.io/v1alpha1, kind: CloneSet, metadata: {generation: 2}}
+  expect: {object: {status: {replicas: 0, observedGeneration: 2, updateRevision: null, labelSelector: null}}}
 - name: CloneSet waits for a silent member
   interpret:
     operation: AggregateStatus

@@ -45,6 +45,8 @@ pub fn keda(object: &Value) -> Health {
     let conditions = Conditions::of(object);
     conditions
         .if_false(&["Ready"], Degraded)
+        // With only some of its triggers failing, Ready is Unknown.
+        .or_else(|| conditions.if_reason("Ready", &["PartialTriggerError"], Degraded))
         // Fallback means that a trigger is failing, and a fixed replica count stands in for it.
         .or_else(|| conditions.if_true(&["Fallback"], Degraded))
         .or_else(|| conditions.if_true(&["Paused"], Suspended))
@@ -109,6 +111,11 @@ mod tests {
                     Degraded,
                 ),
                 ("status: {conditions: [Ready=True, Paused=True]}", Suspended),
+                ("status: {conditions: [Ready=Unknown]}", Progressing),
+                (
+                    "status: {conditions: [Ready=Unknown/PartialTriggerError]}",
+                    Degraded,
+                ),
             ],
         );
         check(

@@ -57,7 +57,16 @@ pub fn daemon_set(object: &Value) -> Health {
     if_paused(update_setting(object, "paused"))
         .or_else(|| if_unobserved(object))
         .or_else(|| if_held_by_partition(object, "updatedNumberScheduled", desired))
+        .or_else(|| if_without_nodes(desired))
         .unwrap_or_else(|| workloads::daemon_set(object))
+}
+
+/// Unlike the built-in kind, this one is not healthy to Argo CD until it has a pod.
+fn if_without_nodes(desired: i64) -> Option<Health> {
+    if desired > 0 {
+        return None;
+    }
+    Some(Progressing.because("no node is to run it"))
 }
 
 /// A setting of the update strategy, which some kinds and versions nest under `rollingUpdate`.
@@ -165,6 +174,7 @@ mod tests {
             "DaemonSet",
             &[
                 (&with("", starting), Progressing),
+                (&with("", "desiredNumberScheduled: 0"), Progressing),
                 (
                     &with("rollingUpdate: {partition: 3}", "desiredNumberScheduled: 3"),
                     Suspended,

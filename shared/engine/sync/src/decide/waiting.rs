@@ -50,7 +50,7 @@ pub fn progress(
     health: &Health,
     earlier_verdict: Option<&str>,
 ) -> Progress {
-    if is_settled(health.status) {
+    if is_settled(health.status) || is_for_no_node(key, object) {
         return Progress::Settled;
     }
     if health.status != Status::Degraded {
@@ -65,6 +65,14 @@ pub fn progress(
         return Progress::Failing(time_to_react(key, object));
     }
     Progress::Failing(patience(key, object, health))
+}
+
+/// Whether it is a Kruise DaemonSet whose nodes are yet to come, which no wait would bring about.
+fn is_for_no_node(key: &Key, object: &Value) -> bool {
+    let status = &object["status"];
+    key.is("apps.kruise.io", "DaemonSet")
+        && status["desiredNumberScheduled"] == 0
+        && status["observedGeneration"] == object["metadata"]["generation"]
 }
 
 fn time_to_react(key: &Key, object: &Value) -> Duration {
@@ -153,5 +161,16 @@ mod tests {
             judged("batch:CronJob:n:a", &object, "", false),
             Progress::Settled
         );
+    }
+
+    #[test]
+    fn a_kruise_daemon_set_without_nodes_is_not_waited_for() {
+        let key = key("apps.kruise.io:DaemonSet:n:a");
+        let health = Status::Progressing.because("");
+        for (observed, expected) in [(2, Progress::Settled), (1, Progress::Waiting)] {
+            let status = json!({"observedGeneration": observed, "desiredNumberScheduled": 0});
+            let object = json!({"metadata": {"generation": 2}, "status": status});
+            assert_eq!(progress(&key, &object, &health, None), expected);
+        }
     }
 }

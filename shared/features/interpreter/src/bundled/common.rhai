@@ -7,7 +7,7 @@
 //   texts     the last member's value, and "" if no member reports one
 //   values    likewise, but left out if no member reports one
 //   shown     reflected from a member, and not combined
-//   unplaced  a map of what else the status says while the object is in no cluster
+//   unplaced  a map of what else the status says while the object is in no cluster. `()` leaves a field out
 
 fn fields_under(key) { status_fields()[key] ?? [] }
 
@@ -38,7 +38,12 @@ fn combine_fields(object, members) {
     for name in fields_under("tallies") { status.put(name, total(reported(members, name))); }
     for name in fields_under("texts") { status[name] = reported(members, name).pop() ?? ""; }
     for name in fields_under("values") { status.put(name, reported(members, name).pop()); }
-    if members == () { status += status_fields().unplaced ?? #{}; }
+    if members == () {
+        let unplaced = status_fields().unplaced ?? #{};
+        for name in unplaced.keys() {
+            if unplaced[name] == () { status.remove(name); } else { status[name] = unplaced[name]; }
+        }
+    }
     object.status = status;
     object
 }

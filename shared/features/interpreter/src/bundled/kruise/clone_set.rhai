@@ -6,6 +6,7 @@ fn status_fields() {
         ],
         tallies: ["updatedAvailableReplicas"],
         texts: ["currentRevision", "updateRevision", "labelSelector"],
+        unplaced: #{currentRevision: (), updateRevision: (), labelSelector: ()},
     }
 }
 
