@@ -189,12 +189,27 @@ fn opentofu_plans_applies_heals_retries_and_destroys() {
     assert_contains(&applied, "1 added");
     assert_eq!(bench.config_maps(), "round-1=1 round-2=1");
     assert_eq!(workspace.get("secret/database", ".metadata.uid"), uid);
+
+    // A module that is added later reaches the functions, and a deferred bundle loses no file.
+    let module = "{name: jobs, schedules: [{name: yearly, cron: '@yearly', run: {rhai: '1'}}]}";
+    fs::create_dir(workspace.directory.path().join("jobs")).unwrap();
+    fs::write(workspace.directory.path().join("jobs/kubefn.yaml"), module).unwrap();
+    let arguments =
+        "module_directory = \"jobs\"\ndepends_on = [terraform_data.earlier]\nreference_arns";
+    workspace.edit("main.tf", "reference_arns", arguments);
+    workspace.edit(
+        "more.tf",
+        "output",
+        "resource \"terraform_data\" \"earlier\" {}\noutput",
+    );
+    workspace.tofu(apply, 0);
     workspace.tofu("plan -detailed-exitcode", 0);
 
     let state = fs::read_to_string(workspace.directory.path().join("terraform.tfstate")).unwrap();
     assert!(!state.contains(PASSWORD) && !state.contains(&password));
     let mut operator = Team::hollow(json!({}));
     operator.aim_at(&workspace.localized("kubefn-prod"));
+    assert_contains(&operator.kubefn("schedules"), "yearly");
     assert_contains(&operator.refused("deploy"), "belongs to Terraform");
     assert_contains(&operator.refused("destroy --yes"), "belongs to Terraform");
 

@@ -1,6 +1,7 @@
 //! The `stack` function, given the events of Terraform's `aws_lambda_invocation`.
 
-use kubefn_lab::{Answer, Function};
+use kubefn_control_plane::ControlPlane;
+use kubefn_lab::{Answer, Function, until};
 
 use crate::account::*;
 use crate::programs::{SETTINGS, chart, tool_folders};
@@ -252,6 +253,24 @@ fn a_command_runs_once_for_each_invoke_and_again_after_a_failure() {
 }
 
 #[test]
+fn a_twin_is_refused_and_an_update_without_a_record_is_a_create() {
+    let provider = Provider::new();
+    let mut input = provider.input("a", json!({"kubectl": "create cm created"}));
+    input["resource"]["onUpdate"] = json!({"kubectl": "create cm updated"});
+    let with_serial = |serial: &str| with(input.clone(), json!({"resource": {"serial": serial}}));
+
+    assert_eq!(provider.changes(&input), ["create ConfigMap created"]);
+    provider
+        .send("tf:1", "update", &with_serial("one"), &input)
+        .result();
+    assert_eq!(provider.bench.config_maps(), "created=");
+    let refusal = provider
+        .create("tf:2", &with_serial("two"))
+        .error("Refused");
+    assert_contains(&refusal, "the very same arguments");
+}
+
+#[test]
 fn no_answer_and_no_record_holds_a_secret() {
     let provider = Provider::new();
     let password = reference(&format!("ssm-secure:{}", new_parameter("first-s3cret")));
@@ -296,6 +315,24 @@ fn a_cluster_that_does_not_exist_fails_neither_a_plan_nor_a_delete() {
     assert_contains(&provider.changes(&input)[0], "does not exist yet");
     provider.create("tf:1", &input).error("ClusterUnreachable");
     provider.delete("tf:1", &input);
+}
+
+#[test]
+fn a_resource_that_moves_leaves_nothing_in_its_previous_cluster() {
+    let provider = Provider::new();
+    let other = block_on(async { ControlPlane::start() }).unwrap();
+    let here = provider.application("a", "x", "a");
+    let mut there = with(here.clone(), json!({"sync": {"createNamespace": true}}));
+    there["cluster"] = json!({"kubeconfig": other.kubeconfig});
+    until("the second cluster", || {
+        provider.plan(&there)["error"].is_null()
+    })
+    .unwrap();
+    provider.create("tf:1", &here).result();
+    provider.send("tf:1", "update", &there, &here).result();
+    assert_eq!(provider.bench.config_maps(), "");
+    assert_eq!(provider.traces(), 0);
+    assert_eq!(provider.changes(&there), Vec::<String>::new());
 }
 
 #[test]

@@ -6,7 +6,8 @@ import * as ssm from "aws-cdk-lib/aws-ssm";
 import type { IConstruct } from "constructs";
 
 import type { Kubefn } from "./kubefn";
-import { propertiesOf, removeStockProvider, setProvider } from "./stock";
+import type { Cluster } from "./network";
+import { propertiesOf, removeStockProvider, setProvider, stockTokens } from "./stock";
 
 /**
  * CloudFormation refuses to change a resource's service token, so each resource must be replaced, and the old one's
@@ -26,9 +27,22 @@ const KUBECTL_TYPES = [
   "Custom::AWSCDK-EKS-KubernetesObjectValue",
 ];
 
+const served = new WeakSet<Cluster>();
+
 /** Has kubefn answer for the cluster's kubectl resources: those that exist, and those that are added later. */
 export function becomeProvider(kubefn: Kubefn, migration: Migration | undefined): void {
   const { cluster } = kubefn;
+  if (served.has(cluster)) {
+    throw new Error(`${cluster.node.path} has another Kubefn as its kubectl provider.`);
+  }
+  served.add(cluster);
+  // Clusters in other accounts may have the same name, so a resource must have one of this one's providers too.
+  const tokens = [kubefn.serviceToken, ...stockTokens(cluster)];
+  const isOfCluster = (resource: CfnResource): boolean => {
+    const { ClusterName: name, ServiceToken: token } = propertiesOf(resource);
+    // While the CDK's provider stays, each new stack may get one more.
+    return name === cluster.clusterName && [...tokens, ...stockTokens(cluster)].includes(token as string);
+  };
   if (migration !== "retain") {
     removeStockProvider(cluster);
     // The role can read every asset already, so a chart's grant has nothing to add.
@@ -38,7 +52,7 @@ export function becomeProvider(kubefn: Kubefn, migration: Migration | undefined)
 
   const guardedStacks = new Set<Stack>();
   const visit = (construct: IConstruct): void => {
-    if (!isKubectlResource(construct) || propertiesOf(construct).ClusterName !== cluster.clusterName) {
+    if (!isKubectlResource(construct) || !isOfCluster(construct)) {
       return;
     }
     if (migration !== "retain") {
@@ -52,6 +66,10 @@ export function becomeProvider(kubefn: Kubefn, migration: Migration | undefined)
     if (!guardedStacks.has(stack)) {
       guardedStacks.add(stack);
       guardOrderOfSteps(stack, kubefn, migration);
+      // That stack takes the next step before kubefn's own does, and must then find the token exported.
+      if (migration === "retain" && stack !== Stack.of(kubefn)) {
+        Stack.of(kubefn).exportValue(kubefn.serviceToken);
+      }
     }
   };
   Aspects.of(Stage.of(kubefn) ?? kubefn.node.root).add({ visit });

@@ -53,7 +53,9 @@ export class KubefnRelease extends Construct {
     });
 
     // So a renamed construct keeps its release, and a renamed release is installed before the old one is removed.
-    const identity = createHash("sha256").update(`${kubefn.node.addr} ${namespace} ${release}`).digest("hex");
+    const { clusterName, node } = kubefn.cluster;
+    const cluster = Token.isUnresolved(clusterName) ? node.addr : clusterName;
+    const identity = createHash("sha256").update(`${cluster} ${namespace} ${release}`).digest("hex");
     const logicalId = `Release${release.replace(/[^a-z0-9]/g, "")}${identity.slice(0, 8).toUpperCase()}`;
     (resource.node.defaultChild as CfnResource).overrideLogicalId(logicalId);
   }

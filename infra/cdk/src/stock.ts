@@ -32,13 +32,17 @@ export function setProvider(cluster: Cluster, serviceToken: string, role: iam.IR
   Object.defineProperty(cluster, "kubectlProvider", { value: provider });
 }
 
+/** The service tokens of the providers that the cluster has. */
+export function stockTokens(cluster: Cluster): string[] {
+  const given = cluster.kubectlProvider === undefined ? [] : [cluster.kubectlProvider];
+  return [...given, ...nestedProviders(cluster)].map((provider) => provider.serviceToken);
+}
+
 /** Takes the CDK's own provider out of the app, if the cluster has one. */
 export function removeStockProvider(cluster: Cluster): void {
-  for (const construct of cluster.node.root.node.findAll()) {
-    if (construct instanceof eks.KubectlProvider && isProviderOf(cluster, construct)) {
-      detach(construct);
-      detach(construct.nestedStackResource);
-    }
+  for (const provider of nestedProviders(cluster)) {
+    detach(provider);
+    detach(provider.nestedStackResource);
   }
   // These two are of `aws-eks-v2`. Other constructs depend on them, so they stay, with nothing left in them.
   for (const id of ["KubectlProvider", "ClusterAdminRoleAccess"]) {
@@ -47,12 +51,12 @@ export function removeStockProvider(cluster: Cluster): void {
   }
 }
 
-/** In `aws-eks` it is a nested stack: beside a new cluster, or in each stack that uses an imported one. */
-function isProviderOf(cluster: Cluster, provider: eks.KubectlProvider): boolean {
-  if (cluster instanceof eks.Cluster) {
-    return provider.node.scope === cluster.stack && provider.node.id === "@aws-cdk--aws-eks.KubectlProvider";
-  }
-  return provider.node.id === `${Names.nodeUniqueId(cluster.node)}-KubectlProvider`;
+/** In `aws-eks` a provider is a nested stack: beside a new cluster, or in each stack that uses an imported one. */
+function nestedProviders(cluster: Cluster): eks.KubectlProvider[] {
+  const isNew = cluster instanceof eks.Cluster;
+  const id = isNew ? "@aws-cdk/aws-eks.KubectlProvider" : `${Names.nodeUniqueId(cluster.node)}-KubectlProvider`;
+  const scopes = isNew ? [cluster.stack] : cluster.node.root.node.findAll();
+  return scopes.map((scope) => scope.node.tryFindChild(id)).filter((found) => found instanceof eks.KubectlProvider);
 }
 
 function detach(construct: IConstruct | undefined): void {

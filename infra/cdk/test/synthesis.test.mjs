@@ -117,6 +117,44 @@ test("a resource in another stack is served too, and one of another cluster is n
   assert.match(JSON.stringify(theirs.Properties.ServiceToken), /KubectlProvider/);
 });
 
+test("a cluster of the same name in another account is left alone", () => {
+  const app = new App();
+  const [dev, prod] = ["111111111111", "222222222222"].map((account) => {
+    const stack = new Stack(app, `In${account}`, { env: { account, region: "us-east-1" } });
+    const cluster = FLAVOURS.imported.cluster(stack, withStockProvider("imported", stack));
+    cluster.addManifest("Manifest", configMap("shop", "a", "1"));
+    return { stack, cluster };
+  });
+  const props = { cluster: dev.cluster, kubectlProvider: true, migration: "finished" };
+  new Kubefn(dev.stack, "Kubefn", props);
+  assert.throws(() => new Kubefn(new Stack(new App()), "Second", props), /another Kubefn/);
+  assertServedByKubefn(resourcesOf(dev.stack), 1);
+  assert.doesNotMatch(JSON.stringify(resourcesOf(prod.stack)), /Kubefn/);
+});
+
+test("the first step of a migration exports the token that another stack imports in the second", () => {
+  const synthesize = (migration) => {
+    const { stack, cluster } = stackWith("new");
+    new Kubefn(stack, "Kubefn", { cluster, kubectlProvider: true, migration });
+    const apps = new Stack(stack.node.root, "Apps");
+    new eks.KubernetesManifest(apps, "Manifest", { cluster, manifest: [configMap("shop", "a", "1")] });
+    const [manifest] = Object.values(kubectlResources(resourcesOf(apps)));
+    return { outputs: Object.values(Template.fromStack(stack).toJSON().Outputs), manifest };
+  };
+  const imported = synthesize("adopt").manifest.Properties.ServiceToken["Fn::ImportValue"];
+  assert.ok(synthesize("retain").outputs.some(({ Export }) => Export?.Name === imported));
+});
+
+test("a release's logical id outlives a rename of its construct and of kubefn's", () => {
+  const logicalIds = ["A", "B"].map((name) => {
+    const { stack, cluster } = stackWith("imported");
+    const kubefn = new Kubefn(stack, `Kubefn${name}`, { cluster });
+    new KubefnRelease(stack, `Release${name}`, { kubefn, release: "db", chart: { path: "chart" } });
+    return Object.keys(Template.fromStack(stack).findResources("Custom::KubefnRun"));
+  });
+  assert.deepEqual(logicalIds[0], logicalIds[1]);
+});
+
 test("the functions are in the cluster's private subnets, with its security group", () => {
   const networkOf = (flavour, clusterProps, kubefnProps) => {
     const { stack, cluster } = stackWith(flavour, clusterProps);

@@ -7,12 +7,11 @@ locals {
 module "resource" {
   source = "../resource"
 
-  function_name  = var.function_name
-  cluster        = var.cluster
-  preview        = coalesce(var.preview, !local.uses_bash)
-  detect_drift   = var.detect_drift
-  plan_must_pass = var.plan_must_pass
-  command        = merge({ timeout = var.timeout, guard = var.guard }, var.run)
+  function_name = var.function_name
+  cluster       = var.cluster
+  preview       = coalesce(var.preview, !local.uses_bash)
+  detect_drift  = var.detect_drift
+  command       = merge({ timeout = var.timeout, guard = var.guard }, var.run)
 
   settings = {
     onUpdate = var.on_update

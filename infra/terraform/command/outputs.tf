@@ -7,8 +7,3 @@ output "value" {
   description = "The value of a rhai script."
   value       = module.resource.result.value
 }
-
-output "changes" {
-  description = "What the plan's dry run would change."
-  value       = module.resource.changes
-}

@@ -54,9 +54,3 @@ variable "guard" {
   type        = any
   default     = null
 }
-
-variable "plan_must_pass" {
-  description = "With false, a dry run that fails does not stop the plan."
-  type        = bool
-  default     = true
-}

@@ -7,8 +7,3 @@ output "status" {
   description = "Its status then."
   value       = module.resource.result.status
 }
-
-output "changes" {
-  description = "What the plan's dry run would change."
-  value       = module.resource.changes
-}

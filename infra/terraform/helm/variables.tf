@@ -62,7 +62,7 @@ variable "skip_crds" {
 }
 
 variable "adopt" {
-  description = "Take the release from another Terraform resource."
+  description = "Take the release from a Terraform resource whose state is lost."
   type        = bool
   default     = false
 }

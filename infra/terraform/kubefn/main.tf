@@ -3,6 +3,15 @@
 locals {
   has_module = var.module_directory != null
   files      = compact(["template", "code", local.has_module ? "module" : "", var.tools ? "tools" : ""])
+
+  # For each zip, the template's parameters that say where it is, such as CodeBucket.
+  locations = [
+    for name, file in aws_s3_object.file : {
+      "${title(name)}Bucket"  = file.bucket
+      "${title(name)}Key"     = file.key
+      "${title(name)}Version" = file.version_id
+    } if name != "template"
+  ]
 }
 
 # This checks and packs the module, and adds its rules and rights to the template. It calls no AWS service.
@@ -21,24 +30,27 @@ resource "aws_s3_bucket" "artifacts" {
   tags          = var.tags
 }
 
+# A stack whose update fails rolls back to the files that it had, so their old versions are kept.
+resource "aws_s3_bucket_versioning" "artifacts" {
+  bucket = aws_s3_bucket.artifacts.id
+
+  versioning_configuration {
+    status = "Enabled"
+  }
+}
+
+# Each path follows from its file's content, so a new path is a new version.
 resource "aws_s3_object" "file" {
   for_each = toset(local.files)
 
-  bucket = aws_s3_bucket.artifacts.id
-  key    = "${each.key}/${filesha256(data.external.bundle.result[each.key])}"
+  bucket = aws_s3_bucket_versioning.artifacts.bucket
+  key    = each.key
   source = data.external.bundle.result[each.key]
-
-  lifecycle {
-    # A stack whose update fails rolls back to the old files.
-    create_before_destroy = true
-    # The key follows the content, and the path differs from one machine to the next.
-    ignore_changes = [source]
-  }
 }
 
 resource "aws_cloudformation_stack" "this" {
   name         = var.name
-  template_url = "https://${aws_s3_bucket.artifacts.bucket_regional_domain_name}/${aws_s3_object.file["template"].key}"
+  template_url = "https://${aws_s3_bucket.artifacts.bucket_regional_domain_name}/template?versionId=${urlencode(aws_s3_object.file["template"].version_id)}"
   capabilities = ["CAPABILITY_IAM"]
   iam_role_arn = var.service_role_arn
   tags         = var.tags
@@ -46,12 +58,6 @@ resource "aws_cloudformation_stack" "this" {
   parameters = merge(
     {
       Name              = var.name
-      CodeBucket        = aws_s3_bucket.artifacts.id
-      CodeKey           = aws_s3_object.file["code"].key
-      ModuleBucket      = local.has_module ? aws_s3_bucket.artifacts.id : ""
-      ModuleKey         = local.has_module ? aws_s3_object.file["module"].key : ""
-      ToolsBucket       = var.tools ? aws_s3_bucket.artifacts.id : ""
-      ToolsKey          = var.tools ? aws_s3_object.file["tools"].key : ""
       EksCluster        = var.eks_cluster == null ? "" : var.eks_cluster
       SubnetIds         = join(",", var.subnet_ids)
       SecurityGroupIds  = join(",", var.security_group_ids)
@@ -59,6 +65,7 @@ resource "aws_cloudformation_stack" "this" {
       SourceArns        = join(",", var.source_arns)
       CommandPolicyArns = join(",", var.policy_arns)
     },
+    merge(local.locations...),
     var.parameters,
   )
 }

@@ -38,7 +38,7 @@ variable "create_namespace" {
 }
 
 variable "wait" {
-  description = "Wait until the objects are healthy."
+  description = "Wait until the objects are healthy. A destroy always waits until they are gone."
   type        = bool
   default     = true
 }
@@ -50,7 +50,7 @@ variable "allow_delete" {
 }
 
 variable "adopt" {
-  description = "Take the application from another Terraform resource, and objects from other applications."
+  description = "Take the application from a Terraform resource whose state is lost, and objects from other applications."
   type        = bool
   default     = false
 }
@@ -59,6 +59,11 @@ variable "options" {
   description = "Any other fields of a sync, such as ignore, recreate or values."
   type        = any
   default     = {}
+
+  validation {
+    condition     = length(setintersection(keys(var.options), ["application", "manifests", "createNamespace", "wait", "allowDelete", "adopt"])) == 0
+    error_message = "A field that has a variable of its own cannot be in options."
+  }
 }
 
 variable "timeout" {

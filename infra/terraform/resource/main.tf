@@ -21,12 +21,13 @@ locals {
     var.directory == null ? {} : { files = local.files },
   )
 
-  # By way of a local, the id does not put off the dry run until the id has been stored.
+  # If the data source named terraform_data.id itself, Terraform would put off the first dry run until the apply.
   settings = merge(var.settings, { id = terraform_data.id.input })
   plan     = jsondecode(data.aws_lambda_invocation.plan.result)
 }
 
 # The id stays the same for the resource's whole life. Unlike a random one, it is known to the first plan.
+# The random one serves only to refuse a second resource that has the same arguments.
 resource "terraform_data" "id" {
   input = "${plantimestamp()} ${sha256(jsonencode([local.command, var.settings]))}"
 
@@ -49,16 +50,11 @@ resource "aws_lambda_invocation" "this" {
 
   # The plan token changes whenever something is left to do: after drift, and after an update that failed.
   input = jsonencode(merge(local.command, {
-    resource = merge(local.settings, { plan = local.plan.plan })
+    resource = merge(local.settings, { plan = local.plan.plan, serial = terraform_data.id.id })
   }))
 
   # The key tells the two halves of a replacement apart, so that the old one's Delete spares the new one.
   terraform_key = "tf:${uuid()}"
-
-  triggers = {
-    # Another role or region is only an update, in which the function sees whether the cluster is the same.
-    cluster = jsonencode({ for key, value in var.cluster : key => value if !contains(["role_arn", "region"], key) })
-  }
 
   lifecycle {
     ignore_changes = [terraform_key]

@@ -26,6 +26,11 @@ variable "cluster" {
 variable "command" {
   description = "The fields of a Command, but for its cluster."
   type        = any
+
+  validation {
+    condition     = !can(var.command.cluster)
+    error_message = "Give the cluster by its own variable."
+  }
 }
 
 variable "settings" {

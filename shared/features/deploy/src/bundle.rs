@@ -1,12 +1,12 @@
-//! What Terraform and the CDK deploy: the template and the module's layer, as files.
+//! What Terraform and the CDK deploy: the template and the zips that it names, as files.
 //!
 //! Both make the stack themselves, from the same template as `deploy`. A bundle fits any account
 //! and region, so nothing here calls AWS.
 
-use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
+use std::{fs, io, process};
 
-use kubefn_module::{FileError, Module, Settings};
+use kubefn_module::{Module, Settings};
 use serde::Serialize;
 
 use crate::artifacts::content_name;
@@ -20,7 +20,7 @@ use crate::{DeployError, Observer, Parameters, Result, Warning, Webhook, paramet
 /// What to bundle.
 #[derive(Debug)]
 pub struct BundleOptions {
-    /// Where the template and the module's layer are written.
+    /// Where the files are written.
     pub directory: PathBuf,
     /// The Lambda zip. Without one, `KUBEFN_ZIP` and the usual places are tried.
     pub zip: Option<PathBuf>,
@@ -67,12 +67,13 @@ pub async fn bundle(
     template.drop_unused_webhooks(&defaults);
     template.set_defaults(&defaults);
     template.take_name_and_code_as_parameters();
+    template.take_versions_as_parameters();
     template.add_output(VERSION, &code.version());
     template.add_output(BUNDLED, "true");
 
     Ok(Bundle {
         template: write(&options.directory, "json", template.to_json().as_bytes())?,
-        code: absolute(&code.path)?,
+        code: write(&options.directory, "zip", &code.zip)?,
         module: layer_file,
         tools,
     })
@@ -85,29 +86,34 @@ fn tools_for(
     observer: &dyn Observer,
 ) -> Result<Option<PathBuf>> {
     if !options.tools {
-        match layer {
-            Some(Layer { tools, .. }) if !tools.is_empty() && tools_zip().is_none() => {
-                observer.warning(Warning::ToolsMissing { tools });
-                return Ok(None);
-            }
-            Some(Layer { tools, .. }) if !tools.is_empty() => {}
-            _ => return Ok(None),
+        let Some(Layer { tools: needed, .. }) = layer else {
+            return Ok(None);
+        };
+        if needed.is_empty() {
+            return Ok(None);
+        }
+        if tools_zip().is_none() {
+            observer.warning(Warning::ToolsMissing { tools: needed });
+            return Ok(None);
         }
     }
     let tools = code.tools()?.ok_or(DeployError::NoTools)?;
-    absolute(&tools.path).map(Some)
+    write(&options.directory, "zip", &tools.zip).map(Some)
 }
 
-/// Writes a file whose name follows from its content, so that several bundles can share a directory.
+/// Writes a file whose name follows from its content, so that its path changes exactly when that does.
 fn write(directory: &Path, extension: &str, content: &[u8]) -> Result<PathBuf> {
-    let file = absolute(&directory.join(content_name(extension, content)))?;
-    let written = fs::create_dir_all(directory).and_then(|()| fs::write(&file, content));
-    match written {
+    let file = directory.join(content_name(extension, content));
+    match replace_file(directory, &file, content) {
         Ok(()) => Ok(file),
         Err(source) => Err(DeployError::NotWritten { path: file, source }),
     }
 }
 
-fn absolute(file: &Path) -> Result<PathBuf> {
-    Ok(path::absolute(file).map_err(FileError::from)?)
+/// Another bundle may be reading the same file, and must never find it half written.
+fn replace_file(directory: &Path, file: &Path, content: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(directory)?;
+    let unfinished = file.with_extension(process::id().to_string());
+    fs::write(&unfinished, content)?;
+    fs::rename(unfinished, file)
 }

@@ -22,8 +22,6 @@ const ELF_MACHINE_ARM64: u8 = 0xb7;
 
 /// One of the two zips that `make package` builds.
 pub struct Code {
-    /// Where it was read.
-    pub path: PathBuf,
     pub zip: Vec<u8>,
     /// The processor that its program is for, as Lambda names it.
     pub architecture: &'static str,
@@ -79,11 +77,7 @@ impl Code {
             [0x7f, b'E', b'L', b'F', .., ELF_MACHINE_ARM64, 0] => "arm64",
             _ => return Err(CodeError::UnknownProgram),
         };
-        Ok(Self {
-            path: path.into(),
-            zip,
-            architecture,
-        })
+        Ok(Self { zip, architecture })
     }
 }
 

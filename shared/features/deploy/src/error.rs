@@ -26,11 +26,15 @@ pub enum DeployError {
     #[error("{0:?} is not up to {MAX_STACK_NAME} letters, digits and dashes: give --stack")]
     BadStackName(String),
 
-    #[error("there is no Lambda zip: build it with `make package`, and give --zip or KUBEFN_ZIP")]
+    #[error(
+        "there is no Lambda zip: keep kubefn-lambda.zip beside kubefn, as in the download, or give --zip or KUBEFN_ZIP"
+    )]
     NoCode,
     #[error("{} is not kubefn's Lambda zip: {source}", path.display())]
     BadCode { path: PathBuf, source: CodeError },
-    #[error("there is no tools layer: build it with `make package`, or give KUBEFN_TOOLS_ZIP")]
+    #[error(
+        "there is no tools layer: keep kubefn-tools.zip beside kubefn, as in the download, or give KUBEFN_TOOLS_ZIP"
+    )]
     NoTools,
     #[error("{} is not kubefn's tools layer: {source}", path.display())]
     BadTools { path: PathBuf, source: CodeError },

@@ -146,7 +146,7 @@ impl fmt::Display for Warning<'_> {
                 let names: Vec<&str> = tools.iter().map(|tool| tool.name()).collect();
                 write!(
                     out,
-                    "the module needs {}, which the stack lacks. Build the tools layer with `make package` \
+                    "the module needs {}, which the stack lacks. Put kubefn-tools.zip beside kubefn \
                      and deploy again, or give -p ToolsLayer=ARN",
                     names.join(" and ")
                 )

@@ -63,7 +63,8 @@ async fn apply_once(
     {
         return Ok(last.result.clone());
     }
-    let is_update = request.action == Action::Update;
+    // To a cluster that has been made anew, an update is a create.
+    let is_update = request.action == Action::Update && standing.is_established();
     let mut command = standing.command(input, is_update);
     // Terraform keeps nothing of a failed create, so no Delete would come for what it left.
     if !is_update && !input.target.is_command() {
@@ -73,6 +74,7 @@ async fn apply_once(
     let mut ours = Record {
         target: input.target.clone(),
         id: input.id.clone(),
+        serial: input.serial.clone(),
         instance: Some(request.instance(input).into()),
         applied: None,
     };

@@ -22,12 +22,19 @@ pub enum TerraformError {
     StepsWithoutCommand,
     #[error("`{0}` must be a kubectl, rhai or shell command, with no `cluster` of its own")]
     BadStep(&'static str),
+    #[error("drift is found by a dry run, and so needs `preview`")]
+    DriftWithoutPreview,
 
     #[error(
         "{0} belongs to another Terraform resource. If this one has moved, add a `moved` block. \
-         To take it over, set `adopt`"
+         Set `adopt` only if the other is in no state any more, since its destroy may come first"
     )]
     Taken(Target),
+    #[error(
+        "{0} belongs to another Terraform resource with the very same arguments. Remove one, or \
+         give each command a `trigger` of its own"
+    )]
+    Twin(Target),
     #[error("this resource has {0}, and cannot become another kind: destroy it first")]
     OtherKind(Target),
     #[error("the record {name} was left as it is, since {source}")]
@@ -74,8 +81,10 @@ impl From<TerraformError> for Failure {
             | TerraformError::Settings(_)
             | TerraformError::Reserved { .. }
             | TerraformError::StepsWithoutCommand
+            | TerraformError::DriftWithoutPreview
             | TerraformError::BadStep(_) => ErrorType::InvalidEvent,
             TerraformError::Taken(_)
+            | TerraformError::Twin(_)
             | TerraformError::OtherKind(_)
             | TerraformError::UnreadableRecord { .. } => ErrorType::Refused,
             TerraformError::OutOfTime => ErrorType::Timeout,

@@ -32,6 +32,8 @@ const RESERVED: [(&str, &str); 7] = [
 pub struct Input {
     /// A digest of the resource's id. Without an id, the target stands for it.
     pub id: String,
+    /// Tells apart two resources that have the same id, because they were made alike and together.
+    pub serial: Option<String>,
     pub target: Target,
     pub command: Command,
     /// For a command: what runs in its place once the resource exists.
@@ -41,7 +43,7 @@ pub struct Input {
     /// Whether to take the target from another resource.
     pub adopt: bool,
     pub plan_token: String,
-    /// Of all of the input but the plan token.
+    /// Of all of the input that a plan has, and so without the plan token and the serial.
     pub digest: String,
 }
 
@@ -49,6 +51,7 @@ pub struct Input {
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 struct Settings {
     id: Option<String>,
+    serial: Option<String>,
     plan: String,
     adopt: bool,
     on_update: Option<Object>,
@@ -66,6 +69,7 @@ impl Input {
             settings = json::typed(given.clone()).map_err(TerraformError::Settings)?;
         }
         fields.remove(&[SETTINGS, "plan"]);
+        fields.remove(&[SETTINGS, "serial"]);
         let digest = text::sha256(json::compact(&fields));
         fields.remove(&[SETTINGS]);
 
@@ -80,6 +84,7 @@ impl Input {
             id: short_digest(&settings.id.unwrap_or_else(|| target.key())),
             on_update: read_step(settings.on_update, &fields, "onUpdate")?,
             on_delete: read_step(settings.on_delete, &fields, "onDelete")?,
+            serial: settings.serial,
             target,
             command,
             adopt: settings.adopt,
@@ -153,13 +158,16 @@ mod tests {
     }
 
     #[test]
-    fn only_the_plan_token_is_outside_the_digest() {
+    fn only_what_a_plan_lacks_is_outside_the_digest() {
         let digest = |settings: Value| {
             let input = json!({"kubectl": "get ns", "resource": settings});
             Input::read(input).unwrap().digest
         };
         let planned = digest(json!({"id": "a"}));
-        assert_eq!(planned, digest(json!({"id": "a", "plan": "token"})));
+        assert_eq!(
+            planned,
+            digest(json!({"id": "a", "plan": "token", "serial": "s"}))
+        );
         assert_ne!(planned, digest(json!({"id": "a", "trigger": 1})));
     }
 

@@ -66,6 +66,9 @@ impl Plan {
 /// Finds out whether the resource needs an apply, and what that would change.
 pub async fn perform(worker: Worker<'_>, request: &Request) -> Result<Plan> {
     let now = worker.executor.platform.clock.now();
+    if request.drift && !request.preview {
+        return Err(TerraformError::DriftWithoutPreview);
+    }
     let input = request.input()?;
     let looking = async {
         let site = worker.open(&input.command).await?;
@@ -82,7 +85,7 @@ pub async fn perform(worker: Worker<'_>, request: &Request) -> Result<Plan> {
 
     let applied_token = applied_token(&standing, &input);
     if let Some(token) = applied_token
-        && !(request.preview && request.drift)
+        && !request.drift
     {
         return Ok(Plan::settled(token));
     }

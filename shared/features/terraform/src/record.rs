@@ -5,7 +5,7 @@ use kubefn_k8s::object::Fields;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::input::short_digest;
+use crate::input::{Input, short_digest};
 use crate::target::Target;
 
 /// The label whose value is the resource's id, by which its records are found after a rename.
@@ -19,6 +19,7 @@ pub struct Record {
     pub target: Target,
     /// The resource that manages it.
     pub id: String,
+    pub serial: Option<String>,
     /// The instance whose Delete removes it. There is none until Terraform's state has one.
     pub instance: Option<String>,
     /// Set only if the last attempt succeeded.
@@ -75,6 +76,14 @@ impl Record {
     /// Whether a resource with none of these ids has it in its state.
     pub fn is_of_another(&self, ids: &[&str]) -> bool {
         self.instance.is_some() && !ids.contains(&self.id.as_str())
+    }
+
+    /// Whether a resource with the input's id, but another serial, has it in its state.
+    pub fn is_of_twin(&self, input: &Input) -> bool {
+        let (Some(recorded), Some(given)) = (&self.serial, &input.serial) else {
+            return false;
+        };
+        self.instance.is_some() && self.id == input.id && recorded != given
     }
 }
 

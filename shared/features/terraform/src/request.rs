@@ -69,10 +69,11 @@ impl Request {
         let key = lifecycle_key(&event).unwrap_or(KEY.into());
         let lifecycle = event.remove(&[&key]).unwrap_or_default();
         let lifecycle: Lifecycle = json::typed(lifecycle).map_err(TerraformError::Lifecycle)?;
+        let preview = lifecycle.preview.unwrap_or(true);
         Ok(Self {
             action: lifecycle.action,
-            preview: lifecycle.preview.unwrap_or(true),
-            drift: lifecycle.drift.unwrap_or(true),
+            preview,
+            drift: lifecycle.drift.unwrap_or(preview),
             fingerprint,
             instance: key.strip_prefix(INSTANCE_PREFIX).map(String::from),
             input: event,

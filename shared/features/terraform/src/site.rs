@@ -114,11 +114,13 @@ impl Site {
             return Err(TerraformError::OtherKind(old.target.clone()));
         }
         let current = self.find(&input.target).await?;
-        let is_taken = current
-            .as_ref()
-            .is_some_and(|found| found.is_of_another(ids));
-        if is_taken && !input.adopt {
-            return Err(TerraformError::Taken(input.target.clone()));
+        if let Some(found) = &current {
+            if found.is_of_another(ids) && !input.adopt {
+                return Err(TerraformError::Taken(input.target.clone()));
+            }
+            if found.is_of_twin(input) {
+                return Err(TerraformError::Twin(input.target.clone()));
+            }
         }
         Ok(Standing { current, former })
     }

@@ -115,6 +115,33 @@ impl Template {
         self.0.set(&["Parameters", "Name"], name);
     }
 
+    /// Adds the optional parameters `CodeVersion`, `ModuleVersion` and `ToolsVersion`, for zips that
+    /// keep their keys in a bucket with versions.
+    pub fn take_versions_as_parameters(&mut self) {
+        for zip in ["Code", "Module", "Tools"] {
+            let parameter = format!("{zip}Version");
+            let condition = format!("Has{parameter}");
+            let is_empty = json!({"Fn::Equals": [{"Ref": parameter}, ""]});
+            self.0.set(
+                &["Parameters", &parameter],
+                json!({"Type": "String", "Default": ""}),
+            );
+            self.0
+                .set(&["Conditions", &condition], json!({"Fn::Not": [is_empty]}));
+
+            let key = json!({"Ref": format!("{zip}Key")});
+            let version =
+                json!({"Fn::If": [condition, {"Ref": parameter}, {"Ref": "AWS::NoValue"}]});
+            for resource in self.0.map_at(&["Resources"]).values_mut() {
+                for location in resource.map_at(&["Properties"]).values_mut() {
+                    if location["S3Key"] == key {
+                        location["S3ObjectVersion"] = version.clone();
+                    }
+                }
+            }
+        }
+    }
+
     /// Has the stack remember a text, as one of its outputs.
     pub fn add_output(&mut self, name: &str, value: &str) {
         self.0.set(&["Outputs", name, "Value"], value);
