@@ -7,8 +7,8 @@ use futures::future::join_all;
 use kubefn_clock::{Clock, Deadline};
 use kubefn_schedule::{Cursor, State, Status};
 use kubefn_store::{DecodeError, Document, Error, Outage, Store, Written};
-use kubefn_work::Once;
 use kubefn_work::runs::RunHistory;
+use kubefn_work::{Claim, Once, OnceError};
 
 use crate::support::*;
 use crate::surroundings::*;
@@ -108,6 +108,36 @@ fn a_damaged_or_newer_document_is_refused_and_kept() {
         assert_contains(&damaged.to_string(), "damaged");
         let newer = refusal_of(&store, "newer", br#"{"format": 99}"#).await;
         assert_contains(&newer.to_string(), "format is 99");
+    });
+}
+
+#[test]
+fn a_claim_that_takes_a_used_key_for_new_overwrites_nothing() {
+    on_both_backends(async |store| {
+        let once = Once {
+            store: &store,
+            clock: &Clock::system(),
+            key: "k".into(),
+            fingerprint: "f".into(),
+            limit: Duration::ZERO,
+            deadline: Deadline::NONE,
+        };
+        let Ok(Claim::Ours(ticket)) = once.claim_new().await else {
+            panic!("the key is new");
+        };
+        let while_held = once.claim_new().await;
+        assert!(matches!(while_held, Err(OnceError::Busy { .. })));
+        ticket.record_success(json!(7)).await.unwrap();
+        let afterwards = once.claim_new().await;
+        assert!(matches!(afterwards, Ok(Claim::Done(result)) if result == 7));
+
+        let backend = store.backend();
+        let path = Store::path::<Cursor>("k").replace(Cursor::FOLDER, "once");
+        let tag = backend.get(&path).await.unwrap().unwrap().tag;
+        let newer = br#"{"format": 99}"#;
+        backend.put(&path, newer, Some(&tag)).await.unwrap();
+        assert!(matches!(once.claim_new().await, Err(OnceError::Store(_))));
+        assert_eq!(bytes_at(&store, &path).await.unwrap(), newer);
     });
 }
 

@@ -95,7 +95,16 @@ enum Race {
     Lost,
 }
 
-impl<T> Held<T> {
+impl<T: Document> Held<T> {
+    /// A document that was never written. If that is only a guess, and wrong, an update loses its
+    /// first race and goes on with the real document.
+    pub fn absent(key: &str) -> Self {
+        Self {
+            envelope: Envelope::empty(key),
+            tag: None,
+        }
+    }
+
     /// The document's content.
     pub fn data(&self) -> &T {
         &self.envelope.data
@@ -161,10 +170,7 @@ impl Store {
             }
         };
         let Some(stored) = stored else {
-            return Ok(Held {
-                envelope: Envelope::empty(key),
-                tag: None,
-            });
+            return Ok(Held::absent(key));
         };
         match Envelope::decode(&stored.bytes) {
             Ok(envelope) => Ok(Held {

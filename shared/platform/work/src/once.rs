@@ -229,11 +229,24 @@ impl Once<'_> {
         }
     }
 
+    /// [`Self::claim`] for a key that is nearly always new. It writes without reading first, which
+    /// saves a new key one request and costs a used key one more.
+    pub async fn claim_new(&self) -> Result<Claim, OnceError> {
+        match self.try_claim_from(Held::absent(&self.key)).await {
+            Err(OnceError::Busy { .. }) => self.claim().await,
+            result => result,
+        }
+    }
+
     /// Claims the work, without waiting for anyone.
     pub async fn try_claim(&self) -> Result<Claim, OnceError> {
+        let held = self.store.read::<KeyState>(&self.key).await?;
+        self.try_claim_from(held).await
+    }
+
+    async fn try_claim_from(&self, mut held: Held<KeyState>) -> Result<Claim, OnceError> {
         let now = self.clock.now();
         let lease = Lease::covering(self.limit, self.deadline, now);
-        let mut held = self.store.read::<KeyState>(&self.key).await?;
         let claim = |state: &mut KeyState| state.claim(&self.fingerprint, &lease, now);
         match self.store.update_held(&mut held, claim).await? {
             Availability::Free { follows_loss } => {
