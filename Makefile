@@ -12,7 +12,7 @@ CDK := infra/cdk
 CDK_PACKAGE := target/cdk/kubefn-cdk.tgz
 BOOTSTRAP := target/lambda/kubefn-lambda/bootstrap
 
-.PHONY: demo test lint lab bench build package test-package
+.PHONY: demo test lint lab bench build package programs test-package dist test-dist
 
 demo: build ## Start a local control plane, and send it real events
 	@$(LAB) demo
@@ -23,14 +23,25 @@ test: lint build target/cdk/node_modules ## Everything that CI runs
 lab: build ## Keep a local control plane up, until Ctrl-C
 	@$(LAB) up
 
-bench: package build $(PEERS)/installed ## Measures the figures of docs/speed.md, and writes them there. ONLY=peers for one section
-	$(CARGO_LAMBDA) --package kubefn
+bench: package programs build $(PEERS)/installed ## Measures the figures of docs/speed.md, and writes them there. ONLY=peers for one section
 	$(LAB) run cargo bench --locked --workspace --profile dev --bench speed -- $(ONLY)
 
 package: $(PACKAGERS)/installed $(TOOLS_LAYER) ## The Lambda zip and the tools layer, which `kubefn deploy` uploads
 	$(CARGO_LAMBDA) --package kubefn-lambda
 	python3 infra/package.py $(BOOTSTRAP) target/lambda/kubefn-lambda.zip
 	cp $(TOOLS_LAYER) target/lambda/kubefn-tools.zip
+
+programs: $(PACKAGERS)/installed
+	$(CARGO_LAMBDA) --package kubefn --package kubefn-lab
+
+dist: package programs $(CDK_PACKAGE) ## The download for this machine's processor, in target/dist
+	rm -rf target/dist
+	python3 infra/dist.py $(ARCH) target/dist
+
+test-dist: dist build ## The tutorial, with nothing but the download
+	cd target/dist && sha256sum --check *.sha256 && mkdir unpacked && tar -xzf *.tar.gz --strip-components=1 -C unpacked
+	KUBEFN_DOWNLOAD=$(CURDIR)/target/dist/unpacked target/dist/unpacked/kubefn-lab run \
+		cargo test --locked --workspace --test integration the_tutorial
 
 $(TOOLS_LAYER): infra/tools_layer.py $(PACKAGERS)/installed
 	$(PACKAGERS)/bin/python $< $(ARCH) $@
@@ -51,7 +62,7 @@ lint: $(LINTERS)/installed $(CDK)/node_modules
 	$(LINTERS)/bin/shellcheck --shell=bash --severity=error --exclude=SC1087 tests/prelude.sh tests/cases/*.sh
 	$(LINTERS)/bin/ruff check --no-cache infra tests
 	$(LINTERS)/bin/ruff format --no-cache --check --line-length 120 infra tests
-	$(LINTERS)/bin/mypy --cache-dir=$(LINTERS)/cache --strict infra/lab/*.py infra/package.py infra/tools_layer.py tests/benches/peers/runtime.py
+	$(LINTERS)/bin/mypy --cache-dir=$(LINTERS)/cache --strict infra/lab/*.py infra/*.py tests/benches/peers/runtime.py
 	npm --prefix $(CDK) run --silent lint
 	programs=$$(python3 infra/lab/install_programs.py --terraform) && \
 		$$programs/tofu fmt -check -diff -recursive infra/terraform && $$programs/tflint --chdir infra/terraform --recursive

@@ -35,7 +35,7 @@ pub struct Target {
 pub struct Options {
     #[command(flatten)]
     target: Target,
-    /// What `make package` built [default: $KUBEFN_ZIP, or kubefn-lambda.zip beside kubefn or in
+    /// The functions' code [default: $KUBEFN_ZIP, or kubefn-lambda.zip beside kubefn or in
     /// target/lambda]
     #[arg(long, value_name = "FILE")]
     zip: Option<PathBuf>,
@@ -74,7 +74,7 @@ pub struct Options {
 /// The flags of `kubefn bundle`.
 #[derive(Args)]
 pub struct BundleOptions {
-    /// Where to write the template and the module's layer
+    /// Where to write the template and the zips
     directory: PathBuf,
     /// The functions' code [default: as for deploy]
     #[arg(long, value_name = "FILE")]

@@ -152,7 +152,7 @@ enum Action {
         after_help = "Examples:\n  kubefn deploy --eks prod --dry-run\n  kubefn deploy --eks prod -p Shell=off"
     )]
     Deploy(deploy::Options),
-    /// Write the template and the module's layer to files. The Terraform module and the CDK construct call this
+    /// Write the template and its zips to a folder. The Terraform module and the CDK construct call this
     Bundle(deploy::BundleOptions),
     /// Delete the stack. Its state bucket is kept
     Destroy(deploy::DestroyOptions),

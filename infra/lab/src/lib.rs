@@ -39,7 +39,7 @@ pub use programs::{
 pub use relay::{Failure, Relay};
 pub use runtime_api::{Answer, Function};
 pub use server::{free_ports, serve};
-pub use usage::{Usage, cpu_time, family, peak_mib_during, usage};
+pub use usage::{Usage, cpu_time, family, peak_mib_during, peak_resident_mib_during, usage};
 
 const WAIT_LIMIT: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);

@@ -87,9 +87,10 @@ fn announce(start: fn() -> Result<Lab>) -> Result<Lab> {
 
 fn stay_up(lab: &Lab) -> ! {
     println!(
-        "export {LAB_VARIABLE}={} KUBECONFIG={}",
+        "export {LAB_VARIABLE}={} KUBECONFIG={} KUBEFN_TOOLS={}",
         lab.directory.display(),
-        lab.kubeconfig_path().display()
+        lab.kubeconfig_path().display(),
+        lab.programs.display()
     );
     let ministack = lab.ministack_url();
     for (name, value) in AWS_VARIABLES {

@@ -82,6 +82,15 @@ fn numbered_entries(directory: &str) -> Vec<u32> {
 /// Does some work, and gives its result with the most memory that a process and its descendants
 /// had meanwhile. The pages of files are not counted, since the kernel can drop them.
 pub fn peak_mib_during<T>(pid: u32, work: impl FnOnce() -> T) -> (T, u64) {
+    peak_during(pid, "RssAnon:", work)
+}
+
+/// The same with the pages of files, and so of the programs, counted for each process that has them.
+pub fn peak_resident_mib_during<T>(pid: u32, work: impl FnOnce() -> T) -> (T, u64) {
+    peak_during(pid, "VmRSS:", work)
+}
+
+fn peak_during<T>(pid: u32, label: &'static str, work: impl FnOnce() -> T) -> (T, u64) {
     let (stop, stopped) = mpsc::channel::<()>();
     let sampler = thread::spawn(move || {
         let mut peak_kib = 0;
@@ -89,7 +98,7 @@ pub fn peak_mib_during<T>(pid: u32, work: impl FnOnce() -> T) -> (T, u64) {
         while stopped.recv_timeout(SAMPLE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             let sizes = family(pid)
                 .into_iter()
-                .filter_map(|pid| proc_number(pid, "status", "RssAnon:"));
+                .filter_map(|pid| proc_number(pid, "status", label));
             let kib: u64 = sizes.sum();
             // A child that is starting shows its parent's memory, so a size must be seen twice.
             peak_kib = peak_kib.max(kib.min(previous_kib));
