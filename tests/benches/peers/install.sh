@@ -17,7 +17,6 @@ done
 sed -i '1s|.*|#!/usr/bin/env python3|' opt/awscli/aws
 python3 -m pip install --quiet --disable-pip-version-check --upgrade --target kubectl-handler boto3
 chmod +x opt/awscli/aws opt/kubectl/kubectl
-python3 -m zipfile -c kubectl.zip opt/kubectl/kubectl
 rm -r unpacked
 
 cd pepr

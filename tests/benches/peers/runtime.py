@@ -8,32 +8,25 @@ import http.client
 import importlib
 import json
 import os
-import resource
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 ROOT = "/2018-06-01/runtime/invocation"
-Handler = Callable[[dict[str, str], None], object]
+Handler = Callable[[dict[str, Any], None], object]
 
 
-def with_kubectl(event: dict[str, str], _context: None) -> str:
+def with_kubectl(event: dict[str, Any], _context: None) -> dict[str, str]:
     """Runs the event's `shell` or `kubectl`, as a handler written by hand would."""
-    Path("kubeconfig").write_text(event["kubeconfig"])
+    Path("kubeconfig").write_text(event["cluster"]["kubeconfig"])
     if "shell" in event:
         command = ["bash", "-ec", event["shell"]]
     else:
         command = ["kubectl", *event["kubectl"].split()]
     environment = {**os.environ, "KUBECONFIG": "kubeconfig"}
     stdin = event.get("stdin", "")
-    return subprocess.check_output(command, input=stdin, text=True, env=environment)
-
-
-def peak_kib() -> int:
-    """The peak memory of this process, plus that of its largest child."""
-    own = resource.getrusage(resource.RUSAGE_SELF)
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return own.ru_maxrss + children.ru_maxrss
+    return {"stdout": subprocess.check_output(command, input=stdin, text=True, env=environment)}
 
 
 def main() -> None:
@@ -46,7 +39,7 @@ def main() -> None:
         invocation = api.getresponse()
         request_id = invocation.headers["lambda-runtime-aws-request-id"]
         result = handler(json.load(invocation), None)
-        answer = json.dumps({"result": result, "peakKib": peak_kib()}).encode()
+        answer = json.dumps(result).encode()
         api.request("POST", f"{ROOT}/{request_id}/response", answer)
         api.getresponse().read()
 

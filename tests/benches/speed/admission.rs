@@ -1,14 +1,14 @@
 //! `kubefn serve` beside Pepr: the same rules and review, over one HTTPS connection each.
 
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kubefn_lab::{AWS_VARIABLES, Api, cpu_time, free_ports, until, usage};
 use serde_json::{Value, json};
 
 use crate::objects::pod;
 use crate::stage::{Stage, module};
-use crate::timing::{medians, milliseconds, percentile, shown, timed};
+use crate::timing::{medians, milliseconds, percentile, shown};
 
 /// How many reviews each server answers for one figure.
 const ROUNDS: usize = 4000;
@@ -62,13 +62,18 @@ impl Server {
 
     fn time_review(&mut self, phase: &str) -> Duration {
         let path = (self.path_of)(phase);
-        timed(|| {
-            let (status, _) = self
-                .connection
-                .send_text("POST", &path, "application/json", &self.review)
-                .unwrap();
-            assert_eq!(status, 200);
-        })
+        let started = Instant::now();
+        let sent = self
+            .connection
+            .send_text("POST", &path, "application/json", &self.review);
+        let time = started.elapsed();
+
+        // A rule that fails gets 200 too, but denies the request.
+        let (_, body) = sent.unwrap();
+        let answer: Value = serde_json::from_slice(&body).unwrap();
+        assert_eq!(answer["response"]["allowed"], true, "{answer}");
+        assert!(phase == "validate" || answer["response"]["patch"].is_string());
+        time
     }
 
     fn memory_mib(&self) -> f64 {

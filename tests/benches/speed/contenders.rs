@@ -4,7 +4,8 @@
 
 use std::time::Duration;
 
-use kubefn_lab::{Api, Function, Message};
+use kubefn_k8s::object::Fields;
+use kubefn_lab::{Answer, Api, BUCKET, Function, Message};
 use serde_json::{Value, json};
 
 use crate::objects::{config_map, manifests};
@@ -12,7 +13,8 @@ use crate::stage::{Stage, repository};
 use crate::timing::timed;
 
 /// The role that is assumed for EKS.
-pub const ROLE: &str = "arn:aws:iam::123456789012:role/bench";
+const ROLE: &str = "arn:aws:iam::123456789012:role/bench";
+const PRUNE_LABEL: &str = "aws.cdk.eks/prune-c8";
 
 const ASSUME_ROLE_RESPONSE: &str = "<AssumeRoleResponse><AssumeRoleResult><Credentials>\
     <AccessKeyId>ASIADUMMY</AccessKeyId>\
@@ -21,7 +23,7 @@ const ASSUME_ROLE_RESPONSE: &str = "<AssumeRoleResponse><AssumeRoleResult><Crede
     <Expiration>2099-01-01T00:00:00Z</Expiration>\
     </Credentials></AssumeRoleResult></AssumeRoleResponse>";
 
-/// Work that kubefn and the Python handler can both be asked for.
+/// Work that kubefn and one peer are both asked for.
 #[derive(Clone, Copy)]
 pub enum Job {
     /// One `kubectl get`.
@@ -32,186 +34,232 @@ pub enum Job {
     Apply(usize),
     /// A server-side apply of so many objects.
     ServerSideApply(usize),
+    /// CloudFormation's Update of one of the CDK's manifests, with so many objects.
+    CdkManifest(usize),
+    /// The same with a prune label.
+    CdkPrunedManifest(usize),
+}
+
+/// Whom kubefn is compared with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Peer {
+    /// A handler that starts the real kubectl.
+    Python,
+    /// The CDK's kubectl provider.
+    Cdk,
 }
 
 impl Job {
-    /// The event, without its cluster.
-    fn event(self, namespace: &str) -> Value {
-        let get = format!("get sa default -n {namespace} -o json");
+    /// The peer that takes its event.
+    pub fn peer(self) -> Peer {
         match self {
-            Self::Get => json!({"kubectl": get, "stdin": ""}),
-            Self::GetsInBash(count) => json!({
-                "shell": format!("for i in $(seq {count}); do kubectl {get}; done"),
-                "stdin": "",
-            }),
-            Self::Apply(count) => json!({
-                "kubectl": "apply -f -",
-                "stdin": manifests(namespace, count),
-            }),
-            Self::ServerSideApply(count) => json!({
-                "kubectl": "apply --server-side --force-conflicts -f -",
-                "stdin": manifests(namespace, count),
-            }),
+            Self::CdkManifest(_) | Self::CdkPrunedManifest(_) => Peer::Cdk,
+            _ => Peer::Python,
         }
     }
 }
 
-/// kubefn, a Python handler with the real kubectl, the CDK's provider, and the bare requests.
+/// The lab, with a stand-in for AWS.
 pub struct Contenders<'a> {
-    pub stage: &'a Stage,
-    /// The URL of the stand-in for AWS.
+    stage: &'a Stage,
+    /// The stand-in's URL.
     aws: String,
-    kubefn_namespace: String,
-    python_namespace: String,
-    cdk_namespace: String,
-    bare_namespace: String,
+}
+
+/// One side of one case.
+pub struct Contender<'a> {
+    contenders: &'a Contenders<'a>,
+    is_kubefn: bool,
+    job: Job,
+    namespace: String,
+    /// What tells its custom resource from the others.
+    physical_id: String,
 }
 
 impl<'a> Contenders<'a> {
-    /// Starts the stand-in for AWS, and creates the namespaces.
+    /// Starts the stand-in for AWS.
     pub fn new(stage: &'a Stage) -> Self {
         Self {
             stage,
             aws: start_aws_stand_in(stage),
-            kubefn_namespace: stage.lab.namespace().unwrap(),
-            python_namespace: stage.lab.namespace().unwrap(),
-            cdk_namespace: stage.lab.namespace().unwrap(),
-            bare_namespace: stage.lab.namespace().unwrap(),
         }
     }
 
-    /// Starts one of kubefn's functions.
-    pub fn start_kubefn(&self, handler: &str) -> Function {
-        let variables = [("AWS_ENDPOINT_URL", self.aws.as_str())];
-        self.stage.function(handler, &variables)
+    /// kubefn, and the job's peer.
+    pub fn for_job(&self, job: Job) -> (Contender<'_>, Contender<'_>) {
+        let contender = |is_kubefn| Contender {
+            contenders: self,
+            is_kubefn,
+            job,
+            namespace: self.stage.lab.namespace().unwrap(),
+            physical_id: format!("kubefn-{:020x}", fastrand::u64(..)),
+        };
+        (contender(true), contender(false))
     }
 
-    /// Starts the Python handler that runs the real kubectl.
-    pub fn start_python(&self) -> Function {
-        self.start_python_runtime("kubectl")
+    /// A trial that sends only the requests that a job of Python's needs, one after another.
+    pub fn bare_requests(&self, job: Job) -> impl FnMut() -> Duration {
+        let namespace = self.stage.lab.namespace().unwrap();
+        let mut api = self.stage.lab.api().unwrap();
+        move || match job {
+            Job::Get => time_gets(&mut api, &namespace, 1),
+            Job::GetsInBash(count) => time_gets(&mut api, &namespace, count),
+            Job::Apply(count) => time_applies(&mut api, &namespace, count, apply_client_side),
+            Job::ServerSideApply(count) => {
+                time_applies(&mut api, &namespace, count, apply_server_side)
+            }
+            Job::CdkManifest(_) | Job::CdkPrunedManifest(_) => unreachable!("it has no bare form"),
+        }
     }
+}
 
-    /// Starts the CDK's kubectl provider.
-    pub fn start_cdk(&self) -> Function {
-        self.start_python_runtime("cdk")
-    }
-
-    fn start_python_runtime(&self, handler: &str) -> Function {
-        let peers = self.stage.peers.display();
-        let path = format!("{peers}/opt/kubectl:{peers}/opt/awscli:/usr/bin:/bin");
-        let python_path = format!("{peers}/kubectl-handler");
+impl Contender<'_> {
+    /// Starts a new process of it. kubefn has a store, as the template gives it.
+    pub fn start(&self) -> Function {
+        let Contenders { stage, aws } = self.contenders;
+        let peer = self.job.peer();
+        if !self.is_kubefn {
+            return start_python_runtime(stage, aws, peer);
+        }
         let variables = [
-            ("PATH", path.as_str()),
-            ("PYTHONPATH", &python_path),
-            ("HOME", self.stage.lab.directory.to_str().unwrap()),
-            // The CDK's provider writes its files here, in place of /tmp.
-            ("TEST_OUTDIR", "."),
-            ("AWS_DEFAULT_REGION", "us-east-1"),
-            ("AWS_ENDPOINT_URL", &self.aws),
+            ("AWS_ENDPOINT_URL", aws.as_str()),
+            ("AWS_ENDPOINT_URL_S3", &stage.lab.minio_url()),
+            ("KUBEFN_STORE", &format!("s3://{BUCKET}/peers")),
         ];
-        let runtime = repository().join("tests/benches/peers/runtime.py");
-        Function::start(&runtime, handler, &variables).unwrap()
+        match peer {
+            Peer::Python => stage.function("run", &variables),
+            Peer::Cdk => stage.function("stack", &variables),
+        }
     }
 
-    /// The job, as an event for kubefn.
-    pub fn kubefn_event(&self, job: Job) -> Value {
-        let mut event = job.event(&self.kubefn_namespace);
-        event["cluster"] = self.stage.cluster();
+    /// A new event. If it applies objects, each has a value that it has not had before.
+    pub fn event(&self) -> Value {
+        let namespace = &self.namespace;
+        let get = format!("get sa default -n {namespace} -o json");
+        let mut event = match self.job {
+            Job::Get => json!({"kubectl": get}),
+            Job::GetsInBash(count) => {
+                json!({"shell": format!("for i in $(seq {count}); do kubectl {get}; done")})
+            }
+            Job::Apply(count) => {
+                json!({"kubectl": "apply -f -", "stdin": manifests(namespace, count)})
+            }
+            Job::ServerSideApply(count) => json!({
+                "kubectl": "apply --server-side --force-conflicts -f -",
+                "stdin": manifests(namespace, count),
+            }),
+            Job::CdkManifest(count) => return self.update_event(count, None),
+            Job::CdkPrunedManifest(count) => return self.update_event(count, Some(PRUNE_LABEL)),
+        };
+        event["cluster"] = self.contenders.stage.cluster();
         event
     }
 
-    /// The job, as an event for the Python handler.
-    pub fn python_event(&self, job: Job) -> Value {
-        let mut event = job.event(&self.python_namespace);
-        event["kubeconfig"] = self.stage.lab.kubeconfig().to_string().into();
-        event
-    }
-
-    /// Has the CDK's provider read one field of one object.
-    pub fn cdk_get_event(&self) -> Value {
-        let properties = json!({
-            "ObjectType": "sa",
-            "ObjectName": "default",
-            "ObjectNamespace": "default",
-            "JsonPath": ".kind",
-            "TimeoutSeconds": "9",
-        });
-        self.update_event("KubernetesObjectValue", properties)
-    }
-
-    /// Has the CDK's provider apply so many objects.
-    pub fn cdk_apply_event(&self, count: usize) -> Value {
-        self.manifest_event(&self.cdk_namespace, count)
-    }
-
-    /// The same event, for kubefn's `stack` function.
-    pub fn kubefn_stack_event(&self, count: usize) -> Value {
-        self.manifest_event(&self.kubefn_namespace, count)
-    }
-
-    fn manifest_event(&self, namespace: &str, count: usize) -> Value {
-        let objects: Value = (0..count)
-            .map(|index| config_map(namespace, index))
+    fn update_event(&self, count: usize, prune_label: Option<&str>) -> Value {
+        let mut objects: Vec<Value> = (0..count)
+            .map(|index| config_map(&self.namespace, index))
             .collect();
-        let properties = json!({"Manifest": objects.to_string()});
-        self.update_event("KubernetesResource", properties)
-    }
-
-    /// CloudFormation's request to update one of the CDK's custom resources.
-    fn update_event(&self, kind: &str, mut properties: Value) -> Value {
-        properties["ClusterName"] = "lab".into();
-        properties["RoleArn"] = ROLE.into();
+        let mut properties = json!({"ClusterName": "lab", "RoleArn": ROLE});
+        if let Some(prefix) = prune_label {
+            let label = format!("{prefix}{}", self.namespace);
+            for object in &mut objects {
+                object.set(&["metadata", "labels", &label], "");
+            }
+            properties["PruneLabel"] = label.into();
+        }
+        properties["Manifest"] = json!(objects).to_string().into();
         json!({
             "RequestType": "Update",
-            "ResponseURL": self.aws,
+            "ResponseURL": self.contenders.aws,
             "StackId": "s",
-            "RequestId": "r",
+            "RequestId": fastrand::u64(..).to_string(),
             "LogicalResourceId": "Bench",
-            "PhysicalResourceId": "kubefn-00000000000000000000",
-            "ResourceType": format!("Custom::AWSCDK-EKS-{kind}"),
+            "PhysicalResourceId": self.physical_id,
+            "ResourceType": "Custom::AWSCDK-EKS-KubernetesResource",
             "ResourceProperties": properties,
         })
     }
 
-    /// Times only the requests that the job needs, sent one after another.
-    pub fn time_bare_requests(&self, api: &mut Api, job: Job) -> Duration {
-        match job {
-            Job::Get => self.time_gets(api, 1),
-            Job::GetsInBash(count) => self.time_gets(api, count),
-            Job::Apply(count) => self.time_applies(api, count, apply_client_side),
-            Job::ServerSideApply(count) => self.time_applies(api, count, apply_server_side),
+    /// Fails unless all was printed that the event asks for, or all was written.
+    pub fn check(&self, event: &Value, answer: &Answer) {
+        assert!(!answer.failed, "{:.1000}", answer.body.to_string());
+        let printed = answer.body["stdout"]
+            .text()
+            .matches("ServiceAccount")
+            .count();
+        match self.job {
+            Job::Get => assert_eq!(printed, 1),
+            Job::GetsInBash(count) => assert_eq!(printed, count),
+            Job::Apply(count)
+            | Job::ServerSideApply(count)
+            | Job::CdkManifest(count)
+            | Job::CdkPrunedManifest(count) => assert_eq!(self.objects_written_by(event), count),
         }
     }
 
-    fn time_gets(&self, api: &mut Api, count: usize) -> Duration {
-        let namespace = &self.bare_namespace;
-        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/default");
-        timed(|| {
-            for _ in 0..count {
-                let (status, _) = api.send("GET", &path, None).unwrap();
-                assert_eq!(status, 200);
-            }
-        })
+    fn objects_written_by(&self, event: &Value) -> usize {
+        let path = format!(
+            "/api/v1/namespaces/{}/configmaps?labelSelector=set",
+            self.namespace
+        );
+        let list = self.contenders.stage.lab.api().unwrap().get(&path).unwrap();
+        let event = event.to_string();
+        let values = list["items"]
+            .list()
+            .iter()
+            .map(|object| object["data"]["v"].text());
+        values.filter(|value| event.contains(value)).count()
     }
+}
 
-    fn time_applies(
-        &self,
-        api: &mut Api,
-        count: usize,
-        apply: fn(&mut Api, &str, &str),
-    ) -> Duration {
-        let namespace = &self.bare_namespace;
-        let mut objects = Vec::new();
-        for index in 0..count {
-            let path = format!("/api/v1/namespaces/{namespace}/configmaps/c{index}");
-            objects.push((path, config_map(namespace, index).to_string()));
+fn start_python_runtime(stage: &Stage, aws: &str, peer: Peer) -> Function {
+    let peers = stage.peers.display();
+    let path = format!("{peers}/opt/kubectl:{peers}/opt/awscli:/usr/bin:/bin");
+    let python_path = format!("{peers}/kubectl-handler");
+    let variables = [
+        ("PATH", path.as_str()),
+        ("PYTHONPATH", &python_path),
+        // kubectl's cache of the cluster's types is here, and so is warm even in a cold start.
+        ("HOME", stage.lab.directory.to_str().unwrap()),
+        // The CDK's provider writes its files here, in place of /tmp.
+        ("TEST_OUTDIR", "."),
+        ("AWS_DEFAULT_REGION", "us-east-1"),
+        ("AWS_ENDPOINT_URL", aws),
+    ];
+    let handler = match peer {
+        Peer::Python => "kubectl",
+        Peer::Cdk => "cdk",
+    };
+    let runtime = repository().join("tests/benches/peers/runtime.py");
+    Function::start(&runtime, handler, &variables).unwrap()
+}
+
+fn time_gets(api: &mut Api, namespace: &str, count: usize) -> Duration {
+    let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/default");
+    timed(|| {
+        for _ in 0..count {
+            let (status, _) = api.send("GET", &path, None).unwrap();
+            assert_eq!(status, 200);
         }
-        timed(|| {
-            for (path, body) in &objects {
-                apply(api, path, body);
-            }
-        })
+    })
+}
+
+fn time_applies(
+    api: &mut Api,
+    namespace: &str,
+    count: usize,
+    apply: fn(&mut Api, &str, &str),
+) -> Duration {
+    let mut objects = Vec::new();
+    for index in 0..count {
+        let path = format!("/api/v1/namespaces/{namespace}/configmaps/c{index}");
+        objects.push((path, config_map(namespace, index).to_string()));
     }
+    timed(|| {
+        for (path, body) in &objects {
+            apply(api, path, body);
+        }
+    })
 }
 
 /// Reads the object first, as a client-side apply must, and then patches or creates it.
