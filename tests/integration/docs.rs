@@ -2,20 +2,27 @@
 //!
 //! A page's blocks are taken in order, in one directory and in a namespace of its own that holds a
 //! Deployment `web`. A block that names a file is saved there. A `console` block is run, and must
-//! print what it shows, where `…` stands for any text and `shop` for the namespace.
+//! print what it shows, where `…` stands for any text and `shop` for the namespace. A module that
+//! no such block follows must pass `kubefn check`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-
 use std::process::Command;
 
 use kubefn_formats::{glob, yaml};
+use kubefn_lab::Message;
+use tempfile::TempDir;
 
 use crate::cli::shell_in;
-use crate::ministack::Team;
-use crate::pages::blocks;
+use crate::ministack::{REAL_ZIP, TOOLS_ZIP, Team};
+use crate::pages::{blocks, pages};
 use crate::programs::tool_folders;
 use crate::support::*;
+
+const TUTORIAL: &str = "docs/tutorial.md";
+/// The README's chart is there, and tests reach only loopback.
+const PODINFO_REPOSITORY: &str = "https://stefanprodan.github.io/podinfo";
+const PODINFO_VERSION: &str = "6.14.1";
 
 /// One `console` block.
 #[derive(Default)]
@@ -38,18 +45,6 @@ impl Example {
         example
     }
 
-    /// Runs the script, and gives both of its streams as a terminal would show them.
-    fn run(&self, directory: &Path, namespace: &str) -> String {
-        let tools = &tool_folders()[1];
-        let script = format!(
-            "exec 2>&1\nexport KUBEFN_TOOLS={tools} KUBEBUILDER_ASSETS={}\n{}",
-            LAB.programs.display(),
-            self.script
-        );
-        let (_, printed, _) = shell_in(directory, &script, namespace);
-        printed.replace(namespace, "shop")
-    }
-
     fn shows(&self, printed: &str) -> bool {
         let pattern = without_glob_syntax(&self.shown_output).replace('…', "*");
         glob::matches(&pattern, &without_glob_syntax(printed))
@@ -60,72 +55,137 @@ fn without_glob_syntax(text: &str) -> String {
     text.trim().replace(['[', '*', '?'], "_")
 }
 
-/// The files in a folder of the repository, and in the folders below it.
-fn files_under(folder: &str) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    let mut folders = vec![repository().join(folder)];
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).unwrap() {
-            let path = entry.unwrap().path();
-            if path.is_dir() {
-                folders.push(path);
-            } else {
-                files.push(path);
-            }
-        }
-    }
-    files
+/// Someone who works through one page at a terminal.
+struct Reader {
+    page: PathBuf,
+    directory: TempDir,
+    bench: Bench,
+    /// Lines of bash that come before each example.
+    profile: String,
 }
 
-#[test]
-fn every_example_prints_what_it_shows() {
-    let mut pages = files_under("docs");
-    pages.push(repository().join("README.md"));
-    let mut examples_run = 0;
-    for path in pages {
+impl Reader {
+    fn new(page: &Path, profile: &str) -> Self {
         let bench = Bench::new();
         bench.real("create deployment web --image=nginx --replicas=2", "");
-        let working_directory = directory(&[]);
-        for block in blocks(&path) {
-            block.save_in(working_directory.path());
-            if block.language != "console" {
-                continue;
-            }
-            let example = Example::parse(&block.text);
-            let printed = example.run(working_directory.path(), &bench.namespace);
-            let path = path.display();
-            assert!(
-                example.shows(&printed),
-                "{path}:\n{}printed:\n{printed}",
-                block.text
-            );
-            examples_run += 1;
+        let tools = &tool_folders()[1];
+        let servers = LAB.programs.display();
+        Self {
+            page: page.into(),
+            directory: directory(&[]),
+            bench,
+            profile: format!(
+                "exec 2>&1\nexport KUBEFN_TOOLS={tools} KUBEBUILDER_ASSETS={servers}\n{profile}\n"
+            ),
         }
     }
-    assert!(examples_run > 0);
-}
 
-#[test]
-fn every_test_that_the_security_page_names_exists() {
-    let sources: String = files_under("tests/integration")
-        .iter()
-        .map(|path| fs::read_to_string(path).unwrap())
-        .collect();
-    let page = fs::read_to_string(repository().join("docs/security.md")).unwrap();
-    let code_spans = page.split('`').skip(1).step_by(2);
-    let test_names: Vec<&str> = code_spans.filter(|span| span.contains('_')).collect();
-    assert!(test_names.len() > 20);
-    for name in test_names {
-        assert!(sources.contains(&format!("#[test]\nfn {name}(")), "{name}");
+    /// Gives the exit code, and both streams as a terminal would show them.
+    fn run(&self, script: &str) -> (i32, String) {
+        let mut script = format!("{}{script}", self.profile);
+        if script.contains(PODINFO_REPOSITORY) {
+            script = script.replace(PODINFO_REPOSITORY, &podinfo_stand_in());
+        }
+        let namespace = &self.bench.namespace;
+        let (exit_code, printed, _) = shell_in(self.directory.path(), &script, namespace);
+        (exit_code, printed.replace(namespace, "shop"))
+    }
+
+    fn work_through(&self) {
+        let page = self.page.display();
+        let mut has_untried_module = false;
+        for block in blocks(&self.page) {
+            let is_module = block.file_name() == Some("kubefn.yaml");
+            if is_module && has_untried_module {
+                self.check_module();
+            }
+            has_untried_module |= is_module;
+            block.save_in(self.directory.path());
+            match block.language.as_str() {
+                "yaml" => assert!(
+                    block.file_name().is_some(),
+                    "{page}: no file name in\n{}",
+                    block.text
+                ),
+                "console" => {
+                    let example = Example::parse(&block.text);
+                    let (_, printed) = self.run(&example.script);
+                    assert!(
+                        example.shows(&printed),
+                        "{page}:\n{}printed:\n{printed}",
+                        block.text
+                    );
+                    has_untried_module = false;
+                }
+                _ => {}
+            }
+        }
+        if has_untried_module {
+            self.check_module();
+        }
+    }
+
+    fn check_module(&self) {
+        let (exit_code, printed) = self.run("kubefn check");
+        assert_eq!(exit_code, 0, "{}: {printed}", self.page.display());
     }
 }
 
+/// The URL of a repository in which helm's own starter chart has podinfo's name and version.
+fn podinfo_stand_in() -> String {
+    let folder = directory(&[]);
+    for arguments in [
+        "create podinfo",
+        &format!("package podinfo --version {PODINFO_VERSION}"),
+        "repo index .",
+    ] {
+        let mut helm = Command::new(LAB.programs.join("helm"));
+        let output = output_of(helm.args(arguments.split(' ')).current_dir(&folder), "");
+        assert!(output.status.success(), "{}", text(&output.stderr));
+    }
+    let server = kubefn_lab::serve(move |request| {
+        let content = fs::read(folder.path().join(&request.path()[1..])).ok()?;
+        Some(Message::response(200, content))
+    });
+    server.unwrap()
+}
+
+/// `PAGE=word` narrows this to the pages whose paths hold the word.
 #[test]
-fn the_workflow_is_valid_and_its_steps_work() {
+fn every_example_prints_what_it_shows() {
+    let wanted = std::env::var("PAGE").unwrap_or_default();
+    let mut pages = pages();
+    pages.retain(|page| page.to_string_lossy().contains(&wanted) && !page.ends_with(TUTORIAL));
+    assert!(!pages.is_empty());
+    for page in pages {
+        Reader::new(&page, "").work_through();
+    }
+}
+
+/// `KUBEFN_DOWNLOAD` may name an unpacked download, which is then all that the reader has.
+#[test]
+fn the_tutorial_works_on_the_lab() {
+    let programs = match std::env::var("KUBEFN_DOWNLOAD") {
+        Ok(download) => format!("PATH={download}:/usr/bin:/bin"),
+        Err(_) => format!(
+            "KUBEFN_ZIP={} KUBEFN_TOOLS_ZIP={}",
+            REAL_ZIP.display(),
+            TOOLS_ZIP.display()
+        ),
+    };
+    let profile = format!("export AWS_ENDPOINT_URL={} {programs}", LAB.ministack_url());
+    Reader::new(Path::new(TUTORIAL), &profile).work_through();
+}
+
+#[test]
+fn the_workflows_are_valid_and_the_examples_steps_work() {
     let workflow = blocks("docs/github-actions.md").remove(0);
+    let release = fs::read_to_string(repository().join(".github/workflows/release.yaml")).unwrap();
     let linter = kubefn_lab::terraform_programs().unwrap().join("actionlint");
-    let linted = output_of(Command::new(linter).arg("-"), &workflow.text);
-    assert!(linted.status.success(), "{}", text(&linted.stdout));
+    for workflow in [&workflow.text, &release] {
+        let linted = output_of(Command::new(&linter).arg("-"), workflow);
+        assert!(linted.status.success(), "{}", text(&linted.stdout));
+    }
 
     let mut team = Team::new(json!({}));
     team.module = team

@@ -35,6 +35,7 @@ mod legs;
 mod like_lambda;
 mod limits;
 mod long_tail;
+mod manual;
 mod memory;
 mod ministack;
 mod misreads;

@@ -1,7 +1,7 @@
 //! Reading the fenced blocks of the README and the docs.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
@@ -43,4 +43,29 @@ pub fn blocks(page: impl AsRef<Path>) -> Vec<Block> {
         }
     };
     fenced.map(read).collect()
+}
+
+/// The README, and the pages under `docs`.
+pub fn pages() -> Vec<PathBuf> {
+    let mut pages = files_under("docs");
+    pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.push(repository().join("README.md"));
+    pages
+}
+
+/// The files in a folder of the checkout, and in the folders below it.
+pub fn files_under(folder: &str) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    let mut folders = vec![repository().join(folder)];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).unwrap() {
+            let path = entry.unwrap().path();
+            if path.is_dir() {
+                folders.push(path);
+            } else {
+                files.push(path);
+            }
+        }
+    }
+    files
 }

@@ -21,8 +21,10 @@ pub enum Values {
 #[serde(untagged)]
 #[schemars(rename = "ValuesLayer")]
 pub enum Layer {
-    /// A file of the command or of the module, or at a terminal of this machine.
-    File { file: String },
+    File {
+        /// A file of the command or of the module, or at a terminal of this machine.
+        file: String,
+    },
     /// YAML or JSON text.
     Text(String),
     /// The values themselves.

@@ -50,7 +50,10 @@ pub enum Name {
 )]
 enum NameSpec {
     Exact(String),
-    Regex { regex: String },
+    Regex {
+        /// A regular expression that the whole name must match.
+        regex: String,
+    },
 }
 
 impl TryFrom<NameSpec> for Name {

@@ -125,8 +125,10 @@ pub struct Sidecar {
     /// Each may have a `resourcesPolicy` in place of `resources`.
     #[serde(default)]
     containers: Vec<Value>,
+    /// One with `restartPolicy: Always` may have a `resourcesPolicy` too.
     #[serde(default)]
     init_containers: Vec<Value>,
+    /// The volumes that those containers need.
     #[serde(default)]
     volumes: Vec<Value>,
     /// The three lists above, once they have been checked.

@@ -27,10 +27,14 @@ pub enum Arguments {
 pub enum Script {
     /// The script itself.
     Text(String),
-    /// The script, as base64.
-    Base64 { base64: String },
-    /// A file of the module.
-    File { file: String },
+    Base64 {
+        /// The script, as base64.
+        base64: String,
+    },
+    File {
+        /// The path of a file in the module.
+        file: String,
+    },
 }
 
 /// The bytes of a file, or of standard input.
@@ -43,8 +47,10 @@ pub enum Script {
 pub enum Content {
     /// Text.
     Text(String),
-    /// Any bytes, as base64.
-    Base64 { base64: String },
+    Base64 {
+        /// Any bytes, as base64.
+        base64: String,
+    },
 }
 
 /// [`Content`] that claims to be base64, and is not. The message follows the content's name.

@@ -75,7 +75,7 @@ impl Checker<'_> {
         let settings = &self.module.settings;
         let is_in_folder = settings.tools.folder.is_some() && settings.tools.find(tool).is_ok();
         let is_had = is_in_folder || settings.has_tools_layer;
-        let advice = "Build the tools layer with `make package`, or give the stack a ToolsLayer";
+        let advice = "Put kubefn-tools.zip beside kubefn, or give the stack a ToolsLayer";
         (!is_had).then(|| format!("Lambda has no `{tool}`, unless a layer brings it. {advice}"))
     }
 

@@ -54,12 +54,15 @@ pub struct ScheduleFields {
     retries: u32,
     /// The wait before the first retry, which doubles for each further one. The default is 5 s.
     backoff: Option<PositiveDuration>,
+    /// Whether a run may start while an earlier one is still going.
     #[serde(default)]
     concurrency: Concurrency,
+    /// What becomes of the slots that fell due while kubefn was not running.
     #[serde(default)]
     missed: Missed,
     /// A slot that cannot start within this time is skipped.
     starting_deadline: Option<PositiveDuration>,
+    /// What is run. Its `input` gains `schedule` and `scheduledTime`.
     run: CommandFields,
 }
 
