@@ -100,7 +100,9 @@ fn show_changes(command: &Command, result: &RunResult, detail: Detail) {
         Program::Shell(_) => " through kubefn",
         Program::Kubectl(_) | Program::Rhai(_) | Program::Sync(_) | Program::Helm(_) => "",
     };
-    if command.dry_run {
+    if command.dry_run && result.error.is_some() {
+        eprintln!("\nDry run: nothing was written{scope}. Changes before it was stopped: {count}");
+    } else if command.dry_run {
         eprintln!("\nDry run: nothing was written{scope}. Changes that would be made: {count}");
     } else {
         eprintln!("\nChanges made: {count}");
