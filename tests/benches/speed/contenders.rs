@@ -22,6 +22,9 @@ const ASSUME_ROLE_RESPONSE: &str = "<AssumeRoleResponse><AssumeRoleResult><Crede
     <SessionToken>dummy</SessionToken>\
     <Expiration>2099-01-01T00:00:00Z</Expiration>\
     </Credentials></AssumeRoleResult></AssumeRoleResponse>";
+const CALLER_IDENTITY_RESPONSE: &str = "<GetCallerIdentityResponse><GetCallerIdentityResult>\
+    <Account>123456789012</Account>\
+    </GetCallerIdentityResult></GetCallerIdentityResponse>";
 
 /// Work that kubefn and one peer are both asked for.
 #[derive(Clone, Copy)]
@@ -193,7 +196,9 @@ impl Contender<'_> {
             Job::Apply(count)
             | Job::ServerSideApply(count)
             | Job::CdkManifest(count)
-            | Job::CdkPrunedManifest(count) => assert_eq!(self.objects_written_by(event), count),
+            | Job::CdkPrunedManifest(count) => {
+                assert_eq!(self.objects_written_by(event), count, "{}", answer.body);
+            }
         }
     }
 
@@ -297,8 +302,12 @@ fn start_aws_stand_in(stage: &Stage) -> String {
         },
     });
     let url = kubefn_lab::serve(move |request| {
+        // Only the reply to CloudFormation says why a round has failed.
+        let sent = String::from_utf8_lossy(&request.body);
+        assert!(!sent.contains("FAILED"), "{sent}");
         // Only STS is sent a POST, and nobody reads the bucket's reply.
         let body = match request.method() {
+            "POST" if sent.contains("GetCallerIdentity") => CALLER_IDENTITY_RESPONSE.into(),
             "POST" => ASSUME_ROLE_RESPONSE.into(),
             _ => described_cluster.to_string(),
         };
