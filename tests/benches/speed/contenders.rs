@@ -2,6 +2,7 @@
 //!
 //! Each contender has a namespace of its own, so that none meets another's objects.
 
+use std::process::Command;
 use std::time::Duration;
 
 use kubefn_k8s::object::Fields;
@@ -101,12 +102,19 @@ impl<'a> Contenders<'a> {
     }
 
     /// A trial that sends only the requests that a job of Python's needs, one after another.
+    ///
+    /// A bash script must also start some program for each call, so its trial starts an empty one.
     pub fn bare_requests(&self, job: Job) -> impl FnMut() -> Duration {
         let namespace = self.stage.lab.namespace().unwrap();
         let mut api = self.stage.lab.api().unwrap();
         move || match job {
-            Job::Get => time_gets(&mut api, &namespace, 1),
-            Job::GetsInBash(count) => time_gets(&mut api, &namespace, count),
+            Job::Get => timed(|| get(&mut api, &namespace)),
+            Job::GetsInBash(count) => timed(|| {
+                for _ in 0..count {
+                    start_empty_program();
+                    get(&mut api, &namespace);
+                }
+            }),
             Job::Apply(count) => time_applies(&mut api, &namespace, count, apply_client_side),
             Job::ServerSideApply(count) => {
                 time_applies(&mut api, &namespace, count, apply_server_side)
@@ -239,14 +247,14 @@ fn start_python_runtime(stage: &Stage, aws: &str, peer: Peer) -> Function {
     Function::start(&runtime, handler, &variables).unwrap()
 }
 
-fn time_gets(api: &mut Api, namespace: &str, count: usize) -> Duration {
+fn get(api: &mut Api, namespace: &str) {
     let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/default");
-    timed(|| {
-        for _ in 0..count {
-            let (status, _) = api.send("GET", &path, None).unwrap();
-            assert_eq!(status, 200);
-        }
-    })
+    let (status, _) = api.send("GET", &path, None).unwrap();
+    assert_eq!(status, 200);
+}
+
+fn start_empty_program() {
+    assert!(Command::new("/bin/true").status().unwrap().success());
 }
 
 fn time_applies(

@@ -25,7 +25,7 @@ pub enum Origin {
 /// What a command may do beyond talking to its cluster, which is the gate's business.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Capabilities {
-    /// `{{resolve:...}}` works. An event's sender must not get at what only the role may read.
+    /// References to secrets work. An event's sender must not get at what only the role may read.
     pub secrets: bool,
     /// Secrets stay in the stdout of a run that succeeds. For a stack that is the resource's
     /// result, which CloudFormation's NoEcho protects.

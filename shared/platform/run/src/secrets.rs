@@ -15,7 +15,7 @@ use crate::{Capabilities, Platform, Unmocked};
 /// The most secrets and parameters that one run may fetch.
 const MAX_SOURCES: usize = 100;
 
-/// Resolves `{{resolve:...}}` for one run, and remembers what it put in.
+/// Resolves references, such as `{{kubefn:ssm:...}}`, for one run, and remembers what it put in.
 pub struct Secrets<'a> {
     platform: &'a Platform,
     is_allowed: bool,
@@ -28,14 +28,16 @@ pub struct Secrets<'a> {
 #[derive(Debug, thiserror::Error)]
 pub enum SecretError {
     /// The command's origin may not read secrets.
-    #[error("`{{{{resolve:...}}}}` works only in a command of the module or of a stack")]
+    #[error(
+        "a reference to a secret works only in a command of the module, of a stack or of Terraform"
+    )]
     NotAllowed,
     /// The reference is misspelt.
     #[error(transparent)]
     Malformed(#[from] ReferenceError),
     /// A file with a reference cannot be parsed, so the value could change its structure.
     #[error(
-        "a file with `{{{{resolve:...}}}}` must be YAML or JSON objects, with each reference in quotes"
+        "a file with a reference to a secret must be YAML or JSON objects, with each reference in quotes"
     )]
     NotObjects,
     /// The run refers to too many secrets.
