@@ -67,6 +67,7 @@ resource "aws_lambda_invocation" "this" {
 }
 
 # While the resource has a change pending, Terraform prints this input in its plan. The function ignores it.
+# tflint-ignore: terraform_unused_declarations
 data "aws_lambda_invocation" "changes" {
   function_name = var.function_name
   input = jsonencode({
