@@ -64,11 +64,16 @@ impl Setup {
     /// As [`Self::settings_here`], for a subcommand that cannot do without a module.
     pub fn settings_with_module(self) -> Result<Settings, Failure> {
         let settings = self.settings_here()?;
-        if settings.module.is_none() {
-            return Err(Failure::invalid(format!(
-                "there is no {FILE_NAME} here: give --module, or start one with `kubefn init`"
-            )));
+        if settings.module.is_some() {
+            return Ok(settings);
         }
-        Ok(settings)
+        let advice = if Path::new("kubefn.yml").exists() {
+            "rename kubefn.yml"
+        } else {
+            "give --module, or start one with `kubefn init`"
+        };
+        Err(Failure::invalid(format!(
+            "there is no {FILE_NAME} here: {advice}"
+        )))
     }
 }

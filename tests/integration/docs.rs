@@ -75,7 +75,9 @@ impl Reader {
             directory: directory(&[]),
             bench,
             profile: format!(
-                "exec 2>&1\nexport KUBEFN_TOOLS={tools} KUBEBUILDER_ASSETS={servers}\n{profile}\n"
+                "exec 2>&1\n\
+                 export KUBEFN_TOOLS={tools} KUBEBUILDER_ASSETS={servers} PATH=$PATH:{tools}\n\
+                 {profile}\n"
             ),
         }
     }
@@ -87,6 +89,7 @@ impl Reader {
             script = script.replace(PODINFO_REPOSITORY, &podinfo_stand_in());
         }
         let namespace = &self.bench.namespace;
+        let script = script.replace("--namespace shop", &format!("--namespace {namespace}"));
         let (exit_code, printed, _) = shell_in(self.directory.path(), &script, namespace);
         (exit_code, printed.replace(namespace, "shop"))
     }

@@ -13,7 +13,8 @@ pub use identity::Identity;
 use kubefn_api::Failure;
 use kubefn_dispatch::log::{self, LevelFilter};
 use kubefn_dispatch::{Function, FunctionName};
-use kubefn_module::Settings;
+use kubefn_module::{Module, Settings};
+use kubefn_run::LOCAL_STORE;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::input;
@@ -44,9 +45,11 @@ pub async fn serve(options: Options, mut settings: Settings) -> Result<(), Failu
     } else {
         None
     };
+    let Module { spec, settings, .. } = &function.module;
     eprintln!(
-        "Serving {}. `kubefn schedules history` and `kubefn watches` have output and errors.",
-        function.module.spec.name
+        "Serving {}. `kubefn runs --store {}` lists its runs, with their output and errors.",
+        spec.name,
+        settings.store.as_deref().unwrap_or(LOCAL_STORE)
     );
 
     let webhooks = async {

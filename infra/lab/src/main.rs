@@ -1,8 +1,4 @@
 //! `kubefn-lab` starts a lab, and stops it again however it ends.
-//!
-//! - `up` keeps it running until Ctrl-C, and prints the variables by which tests find it.
-//! - `demo` shows kubefn at work on it.
-//! - `run COMMAND...` keeps it running for one command.
 
 mod demo;
 
@@ -11,6 +7,14 @@ use std::time::Instant;
 
 use kubefn_lab::{AWS_VARIABLES, LAB_VARIABLE, Lab, Result};
 use tokio::signal::unix::{SignalKind, signal};
+
+const USAGE: &str = "\
+A throwaway Kubernetes control plane and an emulated AWS account, on loopback.
+
+Usage:
+  kubefn-lab up              Keep them running until Ctrl-C, and print the variables that lead to them
+  kubefn-lab run COMMAND...  Keep them running for one command, such as kubefn's tests
+  kubefn-lab demo            Show kubefn at work. This needs a checkout of its source";
 
 /// What a shell reports for a program that Ctrl-C has ended.
 const INTERRUPTED: i32 = 130;
@@ -38,7 +42,11 @@ fn run() -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         ["run", program, rest @ ..] => run_program(&announce(start_with_aws)?, program, rest),
-        _ => Err("usage: kubefn-lab up | demo | run COMMAND...".into()),
+        ["--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(ExitCode::SUCCESS)
+        }
+        _ => Err(format!("the arguments are not understood.\n\n{USAGE}").into()),
     }
 }
 
@@ -102,7 +110,8 @@ fn stay_up(lab: &Lab) -> ! {
         println!("export {name}={value}");
     }
     eprintln!(
-        "With those, `kubefn deploy --eks lab` deploys to MiniStack. MinIO is at {}, and moto at {}.",
+        "With those, `kubefn deploy --eks lab` deploys to MiniStack, which emulates AWS.\n\
+         kubefn's own tests also use MinIO at {}, and moto at {}.",
         lab.minio_url(),
         lab.moto_url()
     );

@@ -10,8 +10,12 @@ use kubefn_formats::yaml;
 use kubefn_k8s::object::Fields;
 use serde_json::Value;
 
+use crate::command::{Command, CommandFields};
+
 /// The file in which a module declares itself.
 pub const FILE_NAME: &str = "kubefn.yaml";
+/// The fields of a command that say what it runs.
+const PROGRAM_FIELDS: [&str; 5] = ["kubectl", "shell", "rhai", "sync", "helm"];
 
 /// One thing that is wrong with a module.
 #[derive(Debug, Clone, PartialEq)]
@@ -70,6 +74,23 @@ impl Faults {
                 Some((last, place)) => last == field && place == self.place,
                 None => false,
             })
+    }
+
+    /// Makes a command of the fields under this key, and notes why if they do not make one.
+    pub fn read_command(&mut self, key: &str, fields: CommandFields) -> Option<Command> {
+        let command = Command::try_from(fields);
+        // What was left out of the program would be reported as missing, though its author sees it.
+        if self.within(&[key], |faults| faults.has_any_in(&PROGRAM_FIELDS)) {
+            return command.ok().filter(|command| command.validate().is_ok());
+        }
+        self.note(&[key], command)
+    }
+
+    /// Whether one of these fields of the current place has a fault, at any depth.
+    fn has_any_in(&self, fields: &[&str]) -> bool {
+        let paths = self.found.iter().map(|fault| fault.path.as_slice());
+        let mut below = paths.filter_map(|path| path.strip_prefix(self.place.as_slice())?.first());
+        below.any(|field| fields.contains(&field.as_str()))
     }
 
     /// Runs a check with this path as its place.

@@ -54,10 +54,29 @@ impl<'a> Events<'a> {
             })),
             Err(error) => {
                 let lines_down = error.problem_mark().map_or(0, |mark| mark.line as usize);
-                Err(Error::new(self.first_line + lines_down, error.problem()))
+                let problem = with_advice(error.problem());
+                Err(Error::new(self.first_line + lines_down, problem))
             }
         }
     }
+}
+
+/// The parser says what it expected. For the usual slips, this adds what the author can do.
+fn with_advice(problem: &str) -> String {
+    let advice = match problem {
+        "did not find expected alphabetic or numeric character" => {
+            "A value that starts with `*` or `&` needs quotes"
+        }
+        "found character that cannot start any token" => {
+            "Indent with spaces, not tabs, and quote a value that starts with `@`, `%` or a backtick"
+        }
+        "mapping values are not allowed in this context" => {
+            "Check the indentation, and quote a value that has `: ` in it"
+        }
+        "did not find expected key" => "Check the indentation and the quotes",
+        _ => return problem.into(),
+    };
+    format!("{problem}. {advice}")
 }
 
 thread_local! {

@@ -108,6 +108,20 @@ mod tests {
     }
 
     #[test]
+    fn the_usual_slips_come_with_advice() {
+        for (text, advice) in [
+            ("cron: */5 * * * *", "needs quotes"),
+            ("cron: @daily", "quote a value that starts with `@`"),
+            ("a:\n\tb: 1", "not tabs"),
+            ("a: 1\n b: 2", "Check the indentation"),
+            ("a:\n  b: 1\n c: 2", "Check the indentation"),
+        ] {
+            let problem = problem(text);
+            assert!(problem.contains(advice), "{text}: {problem}");
+        }
+    }
+
+    #[test]
     fn scalars_are_those_of_yaml_1_1() {
         for (text, expected) in [
             ("0400", json!(256)),

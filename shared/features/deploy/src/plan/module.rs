@@ -49,7 +49,7 @@ fn parts_of(module: &Contents) -> BTreeMap<String, Value> {
     for (key, value) in document.entries() {
         let is_empty = value.is_null() || value.as_object().is_some_and(|fields| fields.is_empty());
         if !is_empty {
-            parts.insert(format!("setting {key}"), value.clone());
+            parts.insert(format!("the field `{key}`"), value.clone());
         }
     }
     parts

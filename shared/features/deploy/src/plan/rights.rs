@@ -16,6 +16,7 @@ struct Right {
     /// Such as `may` or `may not`.
     verb: &'static str,
     action: String,
+    /// With the statement's condition, if it has one.
     resource: String,
 }
 
@@ -90,9 +91,14 @@ fn of_policy(role: &str, policy: &Value) -> Vec<Right> {
         } else {
             "may not"
         };
+        let condition = match statement.get("Condition") {
+            Some(condition) => format!(" under the condition {condition}"),
+            None => String::new(),
+        };
         for action in one_or_many(&statement["Action"]) {
             for resource in one_or_many(&statement["Resource"]) {
-                rights.push(Right::new(role, verb, action.text(), resource.text()));
+                let resource = format!("{}{condition}", resource.text());
+                rights.push(Right::new(role, verb, action.text(), &resource));
             }
         }
     }
@@ -138,5 +144,28 @@ impl Right {
             action: action.into(),
             resource: resource.into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_right_is_shown_with_its_condition() {
+        let statement = json!({
+            "Effect": "Deny",
+            "Action": "ec2:*",
+            "Resource": "*",
+            "Condition": {"Bool": {"a": "true"}},
+        });
+        let policy = json!({"PolicyDocument": {"Statement": [statement]}});
+        let rights = of_policy("Run", &policy);
+        assert_eq!(
+            grouped(Action::Add, rights.iter())[0].detail,
+            r#"may not ec2:* on * under the condition {"Bool":{"a":"true"}}"#
+        );
     }
 }

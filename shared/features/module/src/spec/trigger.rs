@@ -121,7 +121,7 @@ pub(super) fn read_command(
             "would be replaced by the event. Give settings in `env`",
         );
     }
-    faults.note(&[key], Command::try_from(fields))
+    faults.read_command(key, fields)
 }
 
 /// A watch's cluster is the default for its commands.

@@ -75,7 +75,7 @@ impl Schedule {
         let fields: ScheduleFields = faults.read(item)?;
         fields.check_timing(faults);
         fields.check_bounds(faults);
-        let run = faults.note(&["run"], Command::try_from(fields.run))?;
+        let run = faults.read_command("run", fields.run)?;
 
         let timing = match (fields.cron, fields.every) {
             (Some(expression), _) => Timing::Cron {
