@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kubefn_api::command::{Command, CommandFields, PositiveDuration};
+use kubefn_api::command::{CommandFields, PositiveDuration};
 use kubefn_api::faults::Faults;
 use kubefn_clock::Backoff;
 use schemars::JsonSchema;
