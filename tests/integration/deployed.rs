@@ -298,8 +298,8 @@ fn create_as_released(team: &Team, reference_arns: &str) {
         0
     );
 
-    let released = std::fs::read_to_string(repository().join("tests/formats/template-1.yaml"));
-    let mut template = yaml::parse(&released.unwrap()).unwrap();
+    let released = read_from_repository("tests/formats/template-1.yaml");
+    let mut template = yaml::parse(&released).unwrap();
     for resource in template.map_at(&["Resources"]).values_mut() {
         if let Some(placeholder) = resource.pointer_mut("/Properties/Code") {
             *placeholder = code.clone();

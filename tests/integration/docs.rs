@@ -183,7 +183,7 @@ fn the_tutorial_works_on_the_lab() {
 #[test]
 fn the_workflows_are_valid_and_the_examples_steps_work() {
     let workflow = blocks("docs/github-actions.md").remove(0);
-    let release = fs::read_to_string(repository().join(".github/workflows/release.yaml")).unwrap();
+    let release = read_from_repository(".github/workflows/release.yaml");
     let linter = kubefn_lab::terraform_programs().unwrap().join("actionlint");
     for workflow in [&workflow.text, &release] {
         let linted = output_of(Command::new(&linter).arg("-"), workflow);

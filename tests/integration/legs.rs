@@ -265,10 +265,10 @@ fn a_deployed_trigger_and_the_state_machine_go_through_their_legs() {
     );
     put_event(&source, json!({"v": "kept"}));
 
-    let template = std::fs::read_to_string(repository().join("infra/stacks/long-run.yaml"));
+    let template = read_from_repository("infra/stacks/long-run.yaml");
     let stack = json!({
         "StackName": unique("machine"),
-        "TemplateBody": template.unwrap(),
+        "TemplateBody": template,
         "Parameters": [{"ParameterKey": "KubefnStack", "ParameterValue": team.stack}],
         "Capabilities": ["CAPABILITY_IAM"],
     });

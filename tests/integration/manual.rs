@@ -1,6 +1,5 @@
 //! What the manual refers to: other pages, tests, error messages, and the schema of its modules.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -17,17 +16,9 @@ for name, document in documents:
     fault = jsonschema.exceptions.best_match(jsonschema.Draft7Validator(schema).iter_errors(document))
     if fault: print(name, fault.message)";
 
-fn read(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(repository().join(path)).unwrap()
-}
-
 fn rust_sources(folders: &[&str]) -> String {
-    let mut files: Vec<_> = folders
-        .iter()
-        .flat_map(|folder| files_under(folder))
-        .collect();
-    files.retain(|path| path.extension().is_some_and(|extension| extension == "rs"));
-    files.iter().map(read).collect()
+    let files = folders.iter().flat_map(|folder| files_under(folder, ".rs"));
+    files.map(read_from_repository).collect()
 }
 
 /// The anchor that GitHub gives a heading.
@@ -47,7 +38,7 @@ fn leads_somewhere(page: &Path, link: &str) -> bool {
     if anchor.is_empty() || !target.exists() {
         return target.exists();
     }
-    let text = read(target);
+    let text = read_from_repository(target);
     let mut headings = text.lines().filter(|line| line.starts_with('#'));
     headings.any(|heading| anchor_of(heading) == anchor)
 }
@@ -55,11 +46,10 @@ fn leads_somewhere(page: &Path, link: &str) -> bool {
 #[test]
 fn every_link_leads_somewhere() {
     let mut pages = pages();
-    pages.extend(files_under("examples"));
-    pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.extend(files_under("examples", ".md"));
     let mut broken = Vec::new();
     for page in pages {
-        for rest in read(&page).split("](").skip(1) {
+        for rest in read_from_repository(&page).split("](").skip(1) {
             let (link, _) = rest.split_once(')').unwrap();
             if !link.starts_with("https://") && !leads_somewhere(&page, link) {
                 broken.push(format!("{}: {link}", page.display()));
@@ -72,7 +62,7 @@ fn every_link_leads_somewhere() {
 #[test]
 fn every_test_that_the_security_page_names_exists() {
     let sources = rust_sources(&["tests/integration"]);
-    let page = read("docs/security.md");
+    let page = read_from_repository("docs/security.md");
     let code_spans = page.split('`').skip(1).step_by(2);
     let test_names: Vec<&str> = code_spans
         .filter(|span| span.matches('_').count() > 2)
@@ -88,7 +78,7 @@ fn every_message_that_is_explained_is_one_of_ours() {
     // A long message is broken over several lines of source.
     let sources = rust_sources(&["shared", "cli", "infra/lab"]).replace("\\\n", "");
     let sources = Vec::from_iter(sources.split_whitespace()).join(" ");
-    let page = read("docs/troubleshooting.md");
+    let page = read_from_repository("docs/troubleshooting.md");
     let messages: Vec<&str> = page
         .lines()
         .filter_map(|line| line.strip_prefix("### "))
@@ -128,10 +118,8 @@ fn the_schema_describes_each_field() {
 fn the_schema_takes_each_module_of_the_docs_and_the_examples_and_no_typo() {
     let mut modules = vec![json!(["typo", {"name": "a", "schedule": []}])];
     let mut add = |path: &Path, text: &str| modules.push(json!([path, yaml::parse(text).unwrap()]));
-    for path in files_under("examples") {
-        if path.ends_with("kubefn.yaml") {
-            add(&path, &read(&path));
-        }
+    for path in files_under("examples", "/kubefn.yaml") {
+        add(&path, &read_from_repository(&path));
     }
     for page in pages() {
         for block in blocks(&page) {
@@ -158,5 +146,5 @@ fn the_schema_takes_each_module_of_the_docs_and_the_examples_and_no_typo() {
 fn a_block_that_shows_a_file_of_the_checkout_is_current() {
     let path = "infra/stacks/namespace.yaml";
     let shown = blocks("docs/stacks.md").remove(0).text;
-    assert_eq!(shown, format!("# {path}\n{}", read(path)));
+    assert_eq!(shown, format!("# {path}\n{}", read_from_repository(path)));
 }

@@ -33,7 +33,7 @@ impl Block {
 
 /// The blocks of a page, which is named from the root of the checkout.
 pub fn blocks(page: impl AsRef<Path>) -> Vec<Block> {
-    let page = fs::read_to_string(repository().join(page)).unwrap();
+    let page = read_from_repository(page);
     let fenced = page.split("\n```").skip(1).step_by(2);
     let read = |block: &str| {
         let (language, text) = block.split_once('\n').unwrap();
@@ -47,14 +47,13 @@ pub fn blocks(page: impl AsRef<Path>) -> Vec<Block> {
 
 /// The README, and the pages under `docs`.
 pub fn pages() -> Vec<PathBuf> {
-    let mut pages = files_under("docs");
-    pages.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let mut pages = files_under("docs", ".md");
     pages.push(repository().join("README.md"));
     pages
 }
 
-/// The files in a folder of the checkout, and in the folders below it.
-pub fn files_under(folder: &str) -> Vec<PathBuf> {
+/// The files whose paths end so, in a folder of the checkout and in the folders below it.
+pub fn files_under(folder: &str, ending: &str) -> Vec<PathBuf> {
     let mut files = Vec::new();
     let mut folders = vec![repository().join(folder)];
     while let Some(folder) = folders.pop() {
@@ -62,7 +61,7 @@ pub fn files_under(folder: &str) -> Vec<PathBuf> {
             let path = entry.unwrap().path();
             if path.is_dir() {
                 folders.push(path);
-            } else {
+            } else if path.to_string_lossy().ends_with(ending) {
                 files.push(path);
             }
         }

@@ -21,7 +21,7 @@ const LAMBDAS_OWN: [&str; 5] = [
 
 /// The repository's `template.yaml`.
 pub fn template() -> Value {
-    let text = std::fs::read_to_string(repository().join("template.yaml")).unwrap();
+    let text = read_from_repository("template.yaml");
     yaml::parse(&text).unwrap()
 }
 

@@ -108,10 +108,6 @@ fn as_text(value: &Value) -> Value {
     }
 }
 
-fn read_from_repository(path: &str) -> String {
-    std::fs::read_to_string(repository().join(path)).unwrap()
-}
-
 #[test]
 fn each_step_runs_its_command_once() {
     let deployment = Deployment::new(json!({}));

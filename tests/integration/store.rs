@@ -111,17 +111,23 @@ fn a_damaged_or_newer_document_is_refused_and_kept() {
     });
 }
 
+/// Work under this key, which does not wait for another caller.
+fn once_without_waiting<'a>(store: &'a Store, clock: &'a Clock, key: &str) -> Once<'a> {
+    Once {
+        store,
+        clock,
+        key: key.into(),
+        fingerprint: "f".into(),
+        limit: Duration::ZERO,
+        deadline: Deadline::NONE,
+    }
+}
+
 #[test]
 fn a_claim_that_takes_a_used_key_for_new_overwrites_nothing() {
     on_both_backends(async |store| {
-        let once = Once {
-            store: &store,
-            clock: &Clock::system(),
-            key: "k".into(),
-            fingerprint: "f".into(),
-            limit: Duration::ZERO,
-            deadline: Deadline::NONE,
-        };
+        let clock = Clock::system();
+        let once = once_without_waiting(&store, &clock, "k");
         let Ok(Claim::Ours(ticket)) = once.claim_new().await else {
             panic!("the key is new");
         };
@@ -173,14 +179,8 @@ fn each_released_format_opens_whole() {
 
         assert_eq!(store.value("replicas").await.unwrap(), json!({"web": 3}));
 
-        let once = Once {
-            store: &store,
-            clock: &Clock::system(),
-            key: "key release-7".into(),
-            fingerprint: "f".into(),
-            limit: Duration::ZERO,
-            deadline: Deadline::NONE,
-        };
+        let clock = Clock::system();
+        let once = once_without_waiting(&store, &clock, "key release-7");
         let result = once.recorded_result().await.unwrap().unwrap();
         assert_eq!(result["stdout"], "done\n");
     });

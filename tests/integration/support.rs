@@ -33,6 +33,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// The text of a file of the checkout.
+pub fn read_from_repository(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(repository().join(path)).unwrap()
+}
+
 /// Starts the `run` function with these environment variables.
 pub fn function(variables: &[(&str, &str)]) -> Function {
     Function::start(&binary("kubefn-lambda"), "run", variables).unwrap()
