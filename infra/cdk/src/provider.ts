@@ -40,8 +40,11 @@ export function becomeProvider(kubefn: Kubefn, migration: Migration | undefined)
   const tokens = [kubefn.serviceToken, ...stockTokens(cluster)];
   const isOfCluster = (resource: CfnResource): boolean => {
     const { ClusterName: name, ServiceToken: token } = propertiesOf(resource);
-    // While the CDK's provider stays, each new stack may get one more.
-    return name === cluster.clusterName && [...tokens, ...stockTokens(cluster)].includes(token as string);
+    if (name !== cluster.clusterName) {
+      return false;
+    }
+    // While the CDK's provider stays, each new stack may get one more. Looking for it walks the whole app.
+    return tokens.includes(token as string) || stockTokens(cluster).includes(token as string);
   };
   if (migration !== "retain") {
     removeStockProvider(cluster);
