@@ -5,17 +5,21 @@ use std::{fs, io};
 
 use kubefn_api::Failure;
 use kubefn_api::faults::FILE_NAME;
+use kubefn_formats::yaml;
 use kubefn_module::spec::ModuleSpec;
 use kubefn_module::{Module, Settings};
 use kubefn_run::LOCAL_STORE;
+use serde_json::json;
 
 use crate::{exit_code, print};
 
 /// Writes a starter module, unless that would replace a file.
 pub fn init(directory: &Path) -> Result<(), Failure> {
+    let about_directory = |error| Failure::invalid(error).about(directory.display());
+    let spec = starter_spec(directory).map_err(about_directory)?;
     let schema = format!("{:#}\n", ModuleSpec::schema());
     let files = [
-        (FILE_NAME, include_str!("starter/kubefn.yaml")),
+        (FILE_NAME, spec.as_str()),
         ("hello.rhai", include_str!("starter/hello.rhai")),
         ("tests/hello.yaml", include_str!("starter/hello-test.yaml")),
         ("kubefn.schema.json", &schema),
@@ -29,12 +33,23 @@ pub fn init(directory: &Path) -> Result<(), Failure> {
             )));
         }
     }
-    write(directory, &files).map_err(|error| Failure::invalid(error).about(directory.display()))?;
+    write(directory, &files).map_err(about_directory)?;
     print(format!(
         "Wrote a module in {}. There, try `kubefn check`, `kubefn test` and `kubefn serve`.",
         directory.display()
     ));
     Ok(())
+}
+
+/// The module takes its directory's name, since a deploy tells one module from another by its name.
+fn starter_spec(directory: &Path) -> io::Result<String> {
+    fs::create_dir_all(directory)?;
+    let directory = directory.canonicalize()?;
+    let Some(name) = directory.file_name() else {
+        return Err(io::Error::other("it has no name to give to the module"));
+    };
+    let name_line = yaml::to_string(&json!({"name": name.to_string_lossy()}));
+    Ok(include_str!("starter/kubefn.yaml").replace("name: starter\n", &name_line))
 }
 
 fn write(directory: &Path, files: &[(&str, &str)]) -> io::Result<()> {

@@ -155,3 +155,13 @@ fn a_sync_travels_in_an_event_with_its_files_and_can_be_summed_up() {
     );
     assert_eq!(bench.config_maps(), "a=1 b=1");
 }
+
+#[test]
+fn init_names_a_module_after_its_directory() {
+    let script = "
+        kubefn init shop
+        mkdir no && (cd no && kubefn init && kubefn check)
+        grep -h ^name: shop/kubefn.yaml no/kubefn.yaml";
+    let (_, stdout, _) = shell(script, "default", &[]);
+    assert_contains(&stdout, "No faults.\nname: shop\nname: \"no\"\n");
+}
