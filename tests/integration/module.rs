@@ -124,6 +124,19 @@ fn a_fault_in_a_program_is_not_also_reported_as_its_absence() {
 }
 
 #[test]
+fn a_fault_in_a_cluster_is_not_also_reported_as_its_absence() {
+    let runs = [
+        json!({"kubectl": "get ns", "cluster": {"ekss": "prod"}}),
+        json!({"kubectl": "get ns", "clusters": 5, "rollout": {}}),
+    ];
+    for run in runs {
+        let (exit_code, printed) = checked(scheduled(run), &[]);
+        assert_eq!(exit_code, 1);
+        assert_contains(&printed, "1 fault.");
+    }
+}
+
+#[test]
 fn a_call_that_would_fail_is_a_fault_and_one_that_only_looks_so_is_not() {
     for (script, fault) in [
         (

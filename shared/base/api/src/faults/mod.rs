@@ -16,6 +16,8 @@ use crate::command::{Command, CommandFields};
 pub const FILE_NAME: &str = "kubefn.yaml";
 /// The fields of a command that say what it runs.
 const PROGRAM_FIELDS: [&str; 5] = ["kubectl", "shell", "rhai", "sync", "helm"];
+/// Those that say where it runs.
+const TARGET_FIELDS: [&str; 2] = ["cluster", "clusters"];
 
 /// One thing that is wrong with a module.
 #[derive(Debug, Clone, PartialEq)]
@@ -83,7 +85,12 @@ impl Faults {
         if self.within(&[key], |faults| faults.has_any_in(&PROGRAM_FIELDS)) {
             return command.ok().filter(|command| command.validate().is_ok());
         }
-        self.note(&[key], command)
+        let command = self.note(&[key], command)?;
+        // Without its cluster, the command would be checked as one for the module's only cluster.
+        if self.within(&[key], |faults| faults.has_any_in(&TARGET_FIELDS)) {
+            return None;
+        }
+        Some(command)
     }
 
     /// Whether one of these fields of the current place has a fault, at any depth.
