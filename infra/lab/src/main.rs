@@ -2,6 +2,7 @@
 
 mod demo;
 
+use std::io::{self, Write};
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
@@ -43,7 +44,7 @@ fn run() -> Result<ExitCode> {
         }
         ["run", program, rest @ ..] => run_program(&announce(start_with_aws)?, program, rest),
         ["--help" | "-h"] => {
-            println!("{USAGE}");
+            writeln!(io::stdout(), "{USAGE}")?;
             Ok(ExitCode::SUCCESS)
         }
         _ => Err(format!("the arguments are not understood.\n\n{USAGE}").into()),
