@@ -93,6 +93,20 @@ fn a_manifests_delete_removes_only_what_is_still_its_own() {
 }
 
 #[test]
+fn a_migration_that_is_tried_again_gives_nothing_back_to_its_first_attempt() {
+    let bench = Bench::prepared();
+    let deployment = Deployment::new(json!({}));
+    let stack = CloudFormation::new(&deployment);
+    let migrating = with(overwriting(&bench, "a"), json!({"Migrating": true}));
+
+    // The resource is retained, so the first attempt's rollback sends no Delete.
+    stack.succeeds("Create", MANIFEST, &migrating, NEW);
+    let second = stack.succeeds("Create", MANIFEST, &migrating, NEW);
+    stack.succeeds("Delete", MANIFEST, &manifest(&bench, "a"), &second);
+    assert_eq!(bench.config_maps(), "b=1");
+}
+
+#[test]
 fn a_manifests_delete_succeeds_when_the_crd_is_gone() {
     let bench = Bench::new();
     let deployment = Deployment::new(json!({}));

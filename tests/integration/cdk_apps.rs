@@ -157,7 +157,7 @@ fn a_new_cluster_and_the_typed_constructs_are_created_updated_and_deleted() {
         "Result = configmap/run created",
     );
     app.deploy("v", "3", true);
-    let expected = "a=patched-3 b=1 chart=3 folder40f61b82=3 manifest=3 release=3 run=3 sync-3=3";
+    let expected = "a=patched-3 b=1 chart=3 folder=3 manifest=3 release=3 run=3 sync-3=3";
     assert_eq!(app.bench.config_maps(), expected);
 
     let mut operator = Team::hollow(json!({}));
@@ -193,12 +193,6 @@ fn a_deployed_stack_moves_over_and_its_objects_live_on() {
         )
     };
     let before = identities(&app);
-
-    // The CDK's provider keeps no inventory, to which an object would go back in the end.
-    let owner = r"get cm manifest -o jsonpath={.metadata.labels.kubefn\.dev/application}";
-    let inventory = format!("kubefn-sync-{}", app.bench.real(owner, ""));
-    app.bench
-        .real(&format!("delete cm {inventory} -n kube-system"), "");
 
     let too_early = app.deploy("migration", "adopt", false);
     assert_contains(&too_early, "deploy-migration-retain-first");

@@ -100,6 +100,7 @@ function migrate(resource: CfnResource, migration: Migration): void {
   }
   if (migration === "adopt" && resource.cfnResourceType === MANIFEST_TYPE) {
     resource.addPropertyOverride("Overwrite", true);
+    resource.addPropertyOverride("Migrating", true);
   }
 }
 

@@ -13,6 +13,11 @@ export interface KubefnReleaseProps {
   readonly release: string;
   /** @default "default" */
   readonly namespace?: string;
+  /**
+   * Tells apart two releases of one stack that have the same name and namespace, on different clusters.
+   * It is part of the resource's identity too, so changing it uninstalls the release.
+   */
+  readonly discriminator?: string;
   readonly chart: Source | LocalDirectory;
   readonly values?: Values;
   readonly createNamespace?: boolean;
@@ -26,14 +31,15 @@ export interface KubefnReleaseProps {
   readonly timeout?: Duration;
 }
 
+/** The releases that each stack has. */
+const identities = new WeakMap<Stack, Set<string>>();
+
 /** A Helm release. */
 export class KubefnRelease extends Construct {
   constructor(scope: Construct, id: string, props: KubefnReleaseProps) {
     super(scope, id);
-    const { kubefn, release, namespace = "default", wait } = props;
-    if (Token.isUnresolved(release) || Token.isUnresolved(namespace)) {
-      throw new Error(`${this.node.path}: \`release\` and \`namespace\` cannot be tokens.`);
-    }
+    const { kubefn, release, namespace = "default", discriminator = "", wait } = props;
+    const logicalId = this.claimLogicalId(release, namespace, discriminator);
     const seconds = (props.timeout ?? Duration.minutes(10)).toSeconds();
     const options = { cluster: clusterOf(kubefn), namespace, guard: props.guard, timeout: `${seconds.toString()}s` };
     const helm = {
@@ -51,12 +57,28 @@ export class KubefnRelease extends Construct {
       OnUpdate: { ...options, helm },
       OnDelete: { ...options, helm: { release, wait, delete: true } },
     });
-
-    // So a renamed construct keeps its release, and a renamed release is installed before the old one is removed.
-    const { clusterName, node } = kubefn.cluster;
-    const cluster = Token.isUnresolved(clusterName) ? node.addr : clusterName;
-    const identity = createHash("sha256").update(`${cluster} ${namespace} ${release}`).digest("hex");
-    const logicalId = `Release${release.replace(/[^a-z0-9]/g, "")}${identity.slice(0, 8).toUpperCase()}`;
     (resource.node.defaultChild as CfnResource).overrideLogicalId(logicalId);
+  }
+
+  /**
+   * With this id a renamed construct keeps its release, and a renamed release is installed before the old one is
+   * removed. The cluster is no part of it, since another way to name the same cluster would then uninstall the release.
+   */
+  private claimLogicalId(release: string, namespace: string, discriminator: string): string {
+    const identity = `${namespace} ${release} ${discriminator}`;
+    if (Token.isUnresolved(identity)) {
+      throw new Error(`${this.node.path}: \`release\`, \`namespace\` and \`discriminator\` cannot be tokens.`);
+    }
+    const stack = Stack.of(this);
+    const claimed = identities.get(stack) ?? new Set();
+    if (claimed.has(identity)) {
+      throw new Error(
+        `${this.node.path}: this stack has the release ${namespace}/${release} already. ` +
+          "If the new one is on another cluster, give it a `discriminator`.",
+      );
+    }
+    identities.set(stack, claimed.add(identity));
+    const digest = createHash("sha256").update(identity).digest("hex");
+    return `Release${release.replace(/[^a-z0-9]/g, "")}${digest.slice(0, 8).toUpperCase()}`;
   }
 }

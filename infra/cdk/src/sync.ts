@@ -34,6 +34,11 @@ export interface KubefnSyncProps {
   readonly ignore?: IgnoredFields[];
   /** For a chart. */
   readonly values?: Values;
+  /**
+   * For a chart, which names its objects after this. Without it, renaming the construct makes them anew.
+   * @default - the resource's logical id, in lower case
+   */
+  readonly releaseName?: string;
   readonly guard?: Guard;
   /** @default - as long as Lambda allows */
   readonly timeout?: Duration;
@@ -57,6 +62,7 @@ export class KubefnSync extends Construct {
       Recreate: props.recreate,
       Ignore: props.ignore,
       Values: props.values && Stack.of(this).toJsonString(props.values),
+      ReleaseName: props.releaseName,
       Guard: props.guard,
       Timeout: props.timeout && `${props.timeout.toSeconds().toString()}s`,
     });

@@ -27,7 +27,13 @@ function clusterProps() {
 
 function addTypedResources(kubefn) {
   new KubefnSync(stack, "Objects", { kubefn, manifests: [configMap(namespace, `sync-${v}`, v)] });
-  new KubefnSync(stack, "Folder", { kubefn, manifests: { directory: CHART }, namespace, values: { v } });
+  new KubefnSync(stack, "Folder", {
+    kubefn,
+    manifests: { directory: CHART },
+    releaseName: "folder",
+    namespace,
+    values: { v },
+  });
   // The construct is renamed by each update, and the release is not.
   new KubefnRelease(stack, `Release${v}`, {
     kubefn,

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { App, Stack } from "aws-cdk-lib";
+import { App, Fn, RemovalPolicies, Stack } from "aws-cdk-lib";
 import { Template } from "aws-cdk-lib/assertions";
 import * as ec2 from "aws-cdk-lib/aws-ec2";
 import * as eks from "aws-cdk-lib/aws-eks";
@@ -96,6 +96,7 @@ for (const flavour of ["new", "imported", "new-v2"]) {
       const successor = adopt.Resources[`${id}Kubefn`];
       assert.equal(successor.DeletionPolicy, "Retain");
       assert.equal(successor.Properties.Overwrite === true, Type.endsWith("KubernetesResource"));
+      assert.equal(successor.Properties.Migrating, successor.Properties.Overwrite);
       assert.equal(finished.Resources[`${id}Kubefn`].DeletionPolicy, "Delete");
     }
     assertServedByKubefn(adopt.Resources, 4);
@@ -153,6 +154,30 @@ test("a release's logical id outlives a rename of its construct and of kubefn's"
     return Object.keys(Template.fromStack(stack).findResources("Custom::KubefnRun"));
   });
   assert.deepEqual(logicalIds[0], logicalIds[1]);
+});
+
+test("a release keeps its logical id however its cluster is named", () => {
+  const logicalIds = ["prod", Fn.importValue("ClusterName")].map((clusterName) => {
+    const stack = new Stack(new App(), "Platform");
+    const cluster = eks.Cluster.fromClusterAttributes(stack, "Cluster", { clusterName });
+    const kubefn = new Kubefn(stack, "Kubefn", { cluster });
+    new KubefnRelease(stack, "Release", { kubefn, release: "db", chart: { path: "chart" } });
+    return Object.keys(Template.fromStack(stack).findResources("Custom::KubefnRun"));
+  });
+  assert.deepEqual(logicalIds[0], logicalIds[1]);
+});
+
+test("two releases of one name need a discriminator", () => {
+  const { stack, cluster } = stackWith("imported");
+  const release = { kubefn: new Kubefn(stack, "Kubefn", { cluster }), release: "db", chart: { path: "chart" } };
+  new KubefnRelease(stack, "A", release);
+  assert.throws(() => new KubefnRelease(stack, "B", release), /`discriminator`/);
+  new KubefnRelease(stack, "C", { ...release, discriminator: "eu" });
+  RemovalPolicies.of(stack.node.findChild("A")).retain();
+  const policies = Object.values(Template.fromStack(stack).findResources("Custom::KubefnRun")).map(
+    ({ DeletionPolicy }) => DeletionPolicy,
+  );
+  assert.deepEqual(policies, ["Retain", "Delete"]);
 });
 
 test("the functions are in the cluster's private subnets, with its security group", () => {

@@ -89,6 +89,10 @@ pub struct SyncSpec {
     /// Apply hooks like any other object, as kubectl does. Only the CDK's resource type asks for it.
     #[serde(skip)]
     pub applies_hooks: bool,
+    /// An object that is taken from another application never goes back to it. Only a stack that
+    /// moves from the CDK's provider asks for it.
+    #[serde(skip)]
+    pub adopts_for_good: bool,
     /// The names that the application had before, whose objects it takes without `adopt`. Only a
     /// Terraform resource has any.
     #[serde(skip)]

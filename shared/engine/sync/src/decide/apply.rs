@@ -88,7 +88,9 @@ pub fn entry_before_apply(
     }
     if !live.belongs_to(&spec.application) {
         entry.adopted = true;
-        entry.previous_owner = live.owner.clone();
+        if !spec.adopts_for_good {
+            entry.previous_owner = live.owner.clone();
+        }
         return entry;
     }
     match recorded {

@@ -30,6 +30,10 @@ struct Properties {
     /// Take over objects that exist already.
     #[serde(default, deserialize_with = "properties::boolean")]
     overwrite: bool,
+    /// kubefn's own, for a migration. An attempt that was rolled back has left an application that
+    /// no resource stands for, and so no object may ever go back to it.
+    #[serde(default, deserialize_with = "properties::boolean")]
+    migrating: bool,
     #[serde(default, deserialize_with = "properties::boolean")]
     skip_validation: bool,
 }
@@ -58,6 +62,7 @@ impl Properties {
             allow_empty: true,
             allow_delete: Protected::ALL.into(),
             adopt: self.overwrite,
+            adopts_for_good: self.migrating,
             must_create: request_type == RequestType::Create && !self.overwrite,
             skip_validation: self.skip_validation,
             config_hash: Some(false),
