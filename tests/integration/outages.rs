@@ -78,16 +78,6 @@ fn a_stacks_reply_is_recorded_through_an_outage() {
     assert_eq!(deployment.log(), ["ran"]);
 }
 
-/// The fields of the function's one log line that tell how its work ended.
-fn logged_ending(function: &Function) -> Value {
-    let log = function.log();
-    let mut lines = log
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let line = lines.find(|line| line["function"].is_string()).expect(&log);
-    json!(["level", "command", "exitCode", "errorType", "changes"].map(|field| &line[field]))
-}
-
 #[test]
 fn a_failed_run_is_logged_as_an_error_whatever_started_it() {
     let bench = Bench::prepared();

@@ -196,6 +196,28 @@ fn delete_succeeds_only_when_the_cluster_is_known_to_be_gone() {
 }
 
 #[test]
+fn the_log_counts_a_resources_changes_and_is_an_error_only_if_the_reply_is() {
+    let bench = Bench::new();
+    let deployment = Deployment::new(json!({}));
+    let stack = CloudFormation::new(&deployment);
+    let properties = json!({
+        "OnCreate": {"namespace": bench.namespace, "kubectl": "create cm a"},
+        "OnDelete": {"cluster": {"eks": "absent"}, "kubectl": "delete cm a"},
+    });
+
+    let created = stack.succeeds("Create", RUN, &properties, NEW);
+    let logged = logged_ending(&stack.function);
+    assert_eq!(logged, json!(["INFO", "kubectl", 0, null, 1]));
+
+    stack.fails("Update", RUN, &properties, &created, "already exists");
+    let logged = logged_ending(&stack.function);
+    assert_eq!(logged, json!(["ERROR", "kubectl", 1, "CommandFailed", 0]));
+
+    stack.succeeds("Delete", RUN, &properties, &created);
+    assert_eq!(logged_ending(&stack.function)[0], "INFO");
+}
+
+#[test]
 fn the_example_stack_and_rbac_work() {
     the_example_stack_makes_its_namespace();
     the_example_rbac_gives_a_working_token();

@@ -201,3 +201,14 @@ pub fn runs(answer: &Value) -> Vec<String> {
     }
     lines
 }
+
+/// The fields of the function's last log line that tell how its work ended.
+pub fn logged_ending(function: &Function) -> Value {
+    let log = function.log();
+    let mut lines = log
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let is_of_invocation = |line: &Value| line["function"].is_string();
+    let line = lines.rfind(is_of_invocation).expect(&log);
+    json!(["level", "command", "exitCode", "errorType", "changes"].map(|field| &line[field]))
+}

@@ -149,6 +149,15 @@ fn opentofu_plans_applies_heals_retries_and_destroys() {
     let workspace = Workspace::new();
     let bench = &workspace.bench;
     let apply = "apply -auto-approve";
+    // The state must hold neither of these files, which is checked below.
+    for file in ["k8s/.env", "charts/site/local.auto.tfvars"] {
+        fs::write(workspace.directory.path().join(file), PASSWORD).unwrap();
+    }
+    workspace.edit(
+        "main.tf",
+        "application ",
+        "exclude = [\".env\"]\napplication ",
+    );
     workspace.tofu("init", 0);
     assert_contains(&workspace.tofu(apply, 0), "configmap/round-1 created");
     let password = workspace.get("secret/database", ".data.password");
@@ -212,6 +221,20 @@ fn opentofu_plans_applies_heals_retries_and_destroys() {
     assert_contains(&operator.kubefn("schedules"), "yearly");
     assert_contains(&operator.refused("deploy"), "belongs to Terraform");
     assert_contains(&operator.refused("destroy --yes"), "belongs to Terraform");
+
+    let plan = workspace.tofu(
+        "plan -replace=module.kubefn.aws_cloudformation_stack.this",
+        0,
+    );
+    assert_contains(&plan, "1 to add, 0 to change, 1 to destroy");
+
+    // A module block that is renamed would lose its objects, so even a lenient plan fails.
+    let renamed = "module \"renamed\" {\nplan_must_pass = false";
+    workspace.edit("main.tf", "module \"site\" {", renamed);
+    workspace.tofu("init", 0);
+    assert_contains(&workspace.tofu("plan", 1), "moved");
+    workspace.edit("main.tf", renamed, "module \"site\" {");
+    workspace.tofu("init", 0);
 
     // A manifest that the server refuses stops a plan, but not a destroy.
     workspace.edit("k8s/database.yaml", "name: database", "name: Not_A_Name");

@@ -105,6 +105,8 @@ fn a_plain_command_with_tf_is_applied_renamed_and_removed() {
     let [first, second, renamed] = [plain("x", "ab"), plain("x", "bc"), plain("y", "cd")];
 
     provider.create("tf", &first).result();
+    let logged = logged_ending(&provider.function);
+    assert_eq!(logged, json!(["INFO", "sync", 0, null, 2]));
     provider.send("tf", "update", &second, &first).result();
     assert_eq!(provider.bench.config_maps(), "b=1 c=1");
     provider.send("tf", "update", &renamed, &second).result();
@@ -150,6 +152,24 @@ fn a_plan_writes_nothing_and_keeps_its_token_until_something_is_left_to_do() {
     // `X` is no valid name. The plan itself succeeds, since its failure would stop a destroy.
     let invalid = provider.plan(&provider.application("a", "x", "X"));
     assert_contains(invalid["error"].text(), "invalid");
+    assert_eq!(invalid["taken"], false);
+}
+
+#[test]
+fn a_plan_runs_bash_only_if_asked_to() {
+    let provider = Provider::new();
+    let script = json!({"shell": "echo ran >> $LOG"});
+    let in_bash = provider.input("a", script.clone());
+    let mut updated_in_bash = provider.input("b", json!({"rhai": "true"}));
+    updated_in_bash["resource"]["onUpdate"] = script;
+    for input in [&in_bash, &updated_in_bash] {
+        assert_contains(&provider.changes(input)[0], "not tried");
+    }
+    assert!(provider.deployment.log().is_empty());
+
+    let asked = with(in_bash, json!({"tf": {"action": "plan", "preview": true}}));
+    provider.function.invoke(&asked).unwrap().result();
+    assert_eq!(provider.deployment.log(), ["ran"]);
 }
 
 #[test]
@@ -194,7 +214,9 @@ fn only_the_instance_that_holds_a_target_removes_it() {
     assert_eq!(provider.bench.config_maps(), "a=1");
 
     let rival = provider.application("another", "x", "z");
-    assert_contains(provider.plan(&rival)["error"].text(), "`moved`");
+    let plan = provider.plan(&rival);
+    assert_contains(plan["error"].text(), "`moved`");
+    assert_eq!(plan["taken"], true);
     provider.create("tf:rival", &rival).error("Refused");
     provider.delete("tf:rival", &rival);
     assert_eq!(provider.bench.config_maps(), "a=1");

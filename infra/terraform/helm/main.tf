@@ -10,6 +10,7 @@ module "resource" {
   function_name  = var.function_name
   cluster        = var.cluster
   directory      = var.directory
+  exclude        = var.exclude
   detect_drift   = var.detect_drift
   plan_must_pass = var.plan_must_pass
   settings       = { adopt = var.adopt }

@@ -31,6 +31,12 @@ variable "directory" {
   default     = null
 }
 
+variable "exclude" {
+  description = "Patterns, as fileset takes them, of the directory's files that are not to be sent."
+  type        = list(string)
+  default     = []
+}
+
 variable "values" {
   description = "Texts of YAML, from file() or yamlencode(). Later ones win."
   type        = list(string)

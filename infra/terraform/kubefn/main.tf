@@ -69,3 +69,10 @@ resource "aws_cloudformation_stack" "this" {
     var.parameters,
   )
 }
+
+# An unknown function_name replaces each resource that has it. The stack's own attributes are unknown whenever it is
+# updated or replaced, while this output is unknown only until the stack first exists.
+resource "terraform_data" "function_name" {
+  input      = "${var.name}-stack"
+  depends_on = [aws_cloudformation_stack.this]
+}

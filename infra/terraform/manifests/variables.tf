@@ -25,6 +25,12 @@ variable "directory" {
   default     = null
 }
 
+variable "exclude" {
+  description = "Patterns, as fileset takes them, of the directory's files that are not to be sent."
+  type        = list(string)
+  default     = []
+}
+
 variable "namespace" {
   description = "The namespace of the objects that name none."
   type        = string

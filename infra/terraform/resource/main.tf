@@ -6,13 +6,18 @@ locals {
     { for key, value in var.cluster : replace(key, "role_arn", "roleArn") => value },
   )
 
-  paths = var.directory == null ? [] : tolist(fileset(var.directory, "**"))
+  found    = var.directory == null ? [] : tolist(fileset(var.directory, "**"))
+  excluded = flatten([for pattern in var.exclude : tolist(fileset(var.directory, pattern))])
+  # Git's and Terraform's own files are never sent, since they may hold secrets.
+  own_files = "(^|/)\\.(git|terraform)/|\\.(tfstate|tfvars)(\\.[^/]*)?$"
+  paths     = [for path in setsubtract(local.found, local.excluded) : path if !can(regex(local.own_files, path))]
+
   files = {
     # Text is sent as text, so that a plan shows how a file has changed.
     for path in local.paths : "directory/${path}" => try(
       file("${var.directory}/${path}"),
       { base64 = filebase64("${var.directory}/${path}") },
-    ) if !can(regex("(^|/)\\.(git|terraform)/", path))
+    )
   }
 
   command = merge(
@@ -60,7 +65,7 @@ resource "aws_lambda_invocation" "this" {
     ignore_changes = [terraform_key]
 
     precondition {
-      condition     = local.plan.error == null || !var.plan_must_pass
+      condition     = local.plan.error == null || (!var.plan_must_pass && !local.plan.taken)
       error_message = "The dry run failed. ${coalesce(local.plan.error, "-")}"
     }
   }

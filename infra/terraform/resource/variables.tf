@@ -50,16 +50,22 @@ variable "directory" {
   }
 }
 
+variable "exclude" {
+  description = "Patterns, as fileset takes them, of the directory's files that are not to be sent."
+  type        = list(string)
+  default     = []
+}
+
 variable "preview" {
-  description = "Whether a plan tries the command as a dry run."
+  description = "Whether a plan tries the command as a dry run. By default it does unless bash is used."
   type        = bool
-  default     = true
+  default     = null
 }
 
 variable "detect_drift" {
-  description = "Whether a plan looks for changes in the cluster, and has the apply undo them."
+  description = "Whether a plan looks for changes in the cluster, and has the apply undo them. By default, as preview."
   type        = bool
-  default     = true
+  default     = null
 }
 
 variable "plan_must_pass" {

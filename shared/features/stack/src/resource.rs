@@ -9,7 +9,7 @@ use kubefn_api::event::Bootstrap;
 use kubefn_api::outcome::{Outcome, RunResult};
 use kubefn_clock::{Clock, Deadline};
 use kubefn_executor::Executor;
-use kubefn_run::{Invocation, Origin};
+use kubefn_run::{Invocation, Origin, Runner};
 
 use crate::error::ResourceError;
 use crate::reply::{Attributes, Reply};
@@ -19,6 +19,8 @@ use crate::{cdk, run, sync};
 /// A resource that is being created, updated or deleted.
 pub struct Resource<'a> {
     pub executor: &'a Executor,
+    /// Takes each command to the executor.
+    pub runner: &'a dyn Runner,
     pub request: &'a Request,
     /// When the work must be over, so that there is time to reply.
     pub deadline: Deadline,
@@ -71,7 +73,7 @@ impl Resource<'_> {
             bootstrap,
             ..Invocation::new(Origin::Stack, self.deadline)
         };
-        let outcome = self.executor.run(command, &invocation).await?;
+        let outcome = self.runner.run(command, &invocation).await?;
         let Some(failure) = outcome.failure(command.checks_exit_code()) else {
             return Ok(outcome);
         };

@@ -92,6 +92,12 @@ impl Input {
             digest,
         })
     }
+
+    /// Whether a create or an update runs a bash script.
+    pub fn applies_with_bash(&self) -> bool {
+        let is_bash = |command: &Command| matches!(command.program, Program::Shell(_));
+        is_bash(&self.command) || self.on_update.as_ref().is_some_and(is_bash)
+    }
 }
 
 /// A digest that fits in a name or a label.

@@ -48,6 +48,7 @@ use error::TerraformError;
 use kubefn_api::Failure;
 use kubefn_clock::{Deadline, Reserve};
 use kubefn_executor::Executor;
+use kubefn_run::Runner;
 use plan::Plan;
 pub use request::is_request;
 use request::{Action, Request};
@@ -61,8 +62,11 @@ const RECORD_RESERVE: Reserve = Reserve {
 };
 
 /// Does what Terraform asks, and gives the result that it keeps in its state.
+///
+/// Its commands reach the executor through `runner`.
 pub async fn handle(
     executor: &Executor,
+    runner: &dyn Runner,
     event: Value,
     deadline: Deadline,
 ) -> Result<Value, Failure> {
@@ -70,6 +74,7 @@ pub async fn handle(
     let now = executor.platform.clock.now();
     let worker = Worker {
         executor,
+        runner,
         deadline: deadline.keeping(RECORD_RESERVE, now),
     };
     // Commands stop themselves at the worker's deadline. A wait for the Lease or for the cluster
@@ -82,7 +87,7 @@ pub async fn handle(
     match answer.unwrap_or(Err(TerraformError::OutOfTime)) {
         Ok(result) => Ok(result),
         // Terraform plans before a destroy too, and a data source that fails would prevent that.
-        Err(error) if request.action == Action::Plan => Ok(json!(Plan::failed(error.into(), now))),
+        Err(error) if request.action == Action::Plan => Ok(json!(Plan::failed(error, now))),
         Err(error) => Err(error.into()),
     }
 }

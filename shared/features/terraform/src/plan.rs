@@ -30,13 +30,16 @@ pub struct Plan {
     changes: Vec<String>,
     /// Why an apply would fail, if the plan has found that it would.
     error: Option<String>,
+    /// Whether that is because the target is another resource's, whose destroy may be in this plan.
+    taken: bool,
 }
 
 impl Plan {
     /// A plan that could not be made.
-    pub fn failed(failure: Failure, now: Timestamp) -> Self {
+    pub fn failed(error: TerraformError, now: Timestamp) -> Self {
         Self {
-            error: Some(failure.to_string()),
+            taken: matches!(error, TerraformError::Taken(_)),
+            error: Some(Failure::from(error).to_string()),
             ..Self::pending(Vec::new(), now)
         }
     }
@@ -51,6 +54,7 @@ impl Plan {
             plan: now.to_string(),
             changes,
             error: None,
+            taken: false,
         }
     }
 
@@ -59,6 +63,7 @@ impl Plan {
             plan: token.into(),
             changes: Vec::new(),
             error: None,
+            taken: false,
         }
     }
 }
@@ -66,10 +71,12 @@ impl Plan {
 /// Finds out whether the resource needs an apply, and what that would change.
 pub async fn perform(worker: Worker<'_>, request: &Request) -> Result<Plan> {
     let now = worker.executor.platform.clock.now();
-    if request.drift && !request.preview {
+    let input = request.input()?;
+    let previews = request.previews(&input);
+    let detects_drift = request.detects_drift(&input);
+    if detects_drift && !previews {
         return Err(TerraformError::DriftWithoutPreview);
     }
-    let input = request.input()?;
     let looking = async {
         let site = worker.open(&input.command).await?;
         site.standing(&input, &[&input.id]).await
@@ -85,11 +92,11 @@ pub async fn perform(worker: Worker<'_>, request: &Request) -> Result<Plan> {
 
     let applied_token = applied_token(&standing, &input);
     if let Some(token) = applied_token
-        && !request.drift
+        && !detects_drift
     {
         return Ok(Plan::settled(token));
     }
-    if !request.preview {
+    if !previews {
         let note = format!("run {}, which is not tried in a plan", input.target);
         return Ok(Plan::pending(vec![note], now));
     }

@@ -17,12 +17,10 @@ const INSTANCE_PREFIX: &str = "tf:";
 /// One invocation by Terraform.
 pub struct Request {
     pub action: Action,
-    /// Whether a plan tries the command as a dry run.
-    pub preview: bool,
-    /// Whether a plan asks for an update where only the cluster has changed.
-    pub drift: bool,
     /// The same for each delivery of one Invoke.
     pub fingerprint: String,
+    preview: Option<bool>,
+    drift: Option<bool>,
     instance: Option<String>,
     input: Value,
     previous_input: Value,
@@ -69,12 +67,11 @@ impl Request {
         let key = lifecycle_key(&event).unwrap_or(KEY.into());
         let lifecycle = event.remove(&[&key]).unwrap_or_default();
         let lifecycle: Lifecycle = json::typed(lifecycle).map_err(TerraformError::Lifecycle)?;
-        let preview = lifecycle.preview.unwrap_or(true);
         Ok(Self {
             action: lifecycle.action,
-            preview,
-            drift: lifecycle.drift.unwrap_or(preview),
             fingerprint,
+            preview: lifecycle.preview,
+            drift: lifecycle.drift,
             instance: key.strip_prefix(INSTANCE_PREFIX).map(String::from),
             input: event,
             previous_input: lifecycle.prev_input,
@@ -89,6 +86,17 @@ impl Request {
     /// What it was before an update. An input that cannot be read was never applied.
     pub fn previous_input(&self) -> Option<Input> {
         Input::read(self.previous_input.clone()).ok()
+    }
+
+    /// Whether a plan tries the command as a dry run. Bash must be asked for, since a dry run does
+    /// not stop what a script writes outside the cluster.
+    pub fn previews(&self, input: &Input) -> bool {
+        self.preview.unwrap_or(!input.applies_with_bash())
+    }
+
+    /// Whether a plan asks for an update where only the cluster has changed.
+    pub fn detects_drift(&self, input: &Input) -> bool {
+        self.drift.unwrap_or(self.previews(input))
     }
 
     /// The instance. Where the key names none, instances are told apart by their inputs.

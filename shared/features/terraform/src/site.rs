@@ -10,7 +10,7 @@ use kubefn_cluster::ops::delete::{DeleteOptions, delete};
 use kubefn_cluster::{Cluster, Collection, Filter, WriteOptions, optional};
 use kubefn_executor::Executor;
 use kubefn_k8s::object::Fields;
-use kubefn_run::{Invocation, Origin};
+use kubefn_run::{Invocation, Origin, Runner};
 use kubefn_work::cluster_lease::{HeldLease, Subject};
 use serde_json::Value;
 
@@ -34,6 +34,8 @@ type Result<T> = std::result::Result<T, TerraformError>;
 #[derive(Clone, Copy)]
 pub struct Worker<'a> {
     pub executor: &'a Executor,
+    /// Takes each of them to the executor.
+    pub runner: &'a dyn Runner,
     /// When they must be over.
     pub deadline: Deadline,
 }
@@ -58,7 +60,7 @@ impl Worker<'_> {
     /// goes to Terraform's state.
     pub async fn run(self, command: &Command) -> Result<RunResult> {
         let invocation = Invocation::new(Origin::Terraform, self.deadline);
-        let outcome = self.executor.run(command, &invocation).await?;
+        let outcome = self.runner.run(command, &invocation).await?;
         let outcome = outcome.masked(MAX_RESULT_BYTES).unwrap_or(outcome);
         match outcome.failure(command.checks_exit_code()) {
             Some(failure) => Err(failure.into()),

@@ -1,4 +1,4 @@
-//! Notes the commands of schedules, watches and triggers in their invocation's line.
+//! Notes the commands that a feature runs in their invocation's line.
 
 use std::cell::RefCell;
 
@@ -14,6 +14,8 @@ use super::InvocationLine;
 pub struct LoggedRunner<'a, 'line> {
     runner: &'a dyn Runner,
     line: RefCell<&'a mut InvocationLine<'line>>,
+    /// Whether a command's failure is the invocation's.
+    notes_failures: bool,
 }
 
 impl<'a, 'line> LoggedRunner<'a, 'line> {
@@ -21,6 +23,15 @@ impl<'a, 'line> LoggedRunner<'a, 'line> {
         Self {
             runner,
             line: RefCell::new(line),
+            notes_failures: true,
+        }
+    }
+
+    /// For a feature that may forgive a command's failure, and so says itself what has failed.
+    pub fn forgiving(self) -> Self {
+        Self {
+            notes_failures: false,
+            ..self
         }
     }
 
@@ -36,14 +47,18 @@ impl Runner for LoggedRunner<'_, '_> {
         let result = self.runner.run(command, invocation).await;
         let mut line = self.line.borrow_mut();
         line.note_command(command);
-        match &result {
+        let error_type = match &result {
             Ok(outcome) => {
                 line.note_outcome(outcome);
-                if let Some(failure) = outcome.failure(command.checks_exit_code()) {
-                    line.note_failure(failure.error_type);
-                }
+                let failure = outcome.failure(command.checks_exit_code());
+                failure.map(|failure| failure.error_type)
             }
-            Err(failure) => line.note_failure(failure.error_type),
+            Err(failure) => Some(failure.error_type),
+        };
+        if self.notes_failures
+            && let Some(error_type) = error_type
+        {
+            line.note_failure(error_type);
         }
         result
     }
