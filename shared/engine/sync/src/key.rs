@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 /// Names an object without its API version, since one object may be served in several.
 ///
 /// It is stored as `group:Kind:namespace:name`, and shown as `Kind namespace/name`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Key {
     /// Empty for the core group.

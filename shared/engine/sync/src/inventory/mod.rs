@@ -37,6 +37,8 @@
 
 mod format;
 
+use std::collections::HashMap;
+
 use format::Entries;
 pub use format::{Entry, FormatError, decode};
 use kubefn_api::sync::SyncSpec;
@@ -61,6 +63,8 @@ pub struct Inventory {
     /// Where the parts are stored, or `None` if changes are to stay in memory.
     config_maps: Option<Collection>,
     parts: Vec<Part>,
+    /// The index of each entry's part, so that finding an entry need not search them all.
+    part_of: HashMap<Key, usize>,
 }
 
 /// The entries of one ConfigMap.
@@ -108,6 +112,7 @@ impl Inventory {
             .collection_of("v1", "ConfigMap", Some(namespace))
             .await?;
         let mut parts = Vec::new();
+        let mut part_of = HashMap::new();
         loop {
             let name = part_name(application, parts.len());
             let found = config_maps.object(&name).find().await;
@@ -121,6 +126,9 @@ impl Inventory {
                 name,
                 source,
             })?;
+            for key in entries.keys() {
+                part_of.entry(key.clone()).or_insert(parts.len());
+            }
             parts.push(Part {
                 entries,
                 stored: Some(StoredVersion::of(&config_map)),
@@ -131,6 +139,7 @@ impl Inventory {
             application: application.into(),
             config_maps: Some(config_maps),
             parts,
+            part_of,
         })
     }
 
@@ -165,7 +174,8 @@ impl Inventory {
 
     /// The object's entry, if it has one.
     pub fn get(&self, key: &Key) -> Option<&Entry> {
-        self.parts.iter().find_map(|part| part.entries.get(key))
+        let index = *self.part_of.get(key)?;
+        self.parts[index].entries.get(key)
     }
 
     /// Adds the entry, or replaces the one that has its key.
@@ -179,22 +189,29 @@ impl Inventory {
 
     /// Drops the object's entry, in memory only.
     pub fn remove(&mut self, key: &Key) {
-        for part in &mut self.parts {
-            if part.entries.remove(key).is_some() {
-                part.has_unsaved_changes = true;
-            }
+        if let Some(index) = self.part_of.remove(key) {
+            let part = &mut self.parts[index];
+            part.entries.remove(key);
+            part.has_unsaved_changes = true;
         }
     }
 
     /// The part that has the key, or else the first with room, or else a new one.
     fn part_for(&mut self, key: &Key) -> &mut Part {
-        let has_key = |part: &Part| part.entries.contains_key(key);
-        let has_room = |part: &Part| part.entries.len() < ENTRIES_IN_PART;
-        let own = self.parts.iter().position(has_key);
-        match own.or_else(|| self.parts.iter().position(has_room)) {
-            Some(index) => &mut self.parts[index],
-            None => self.parts.push_mut(Part::default()),
+        if let Some(&index) = self.part_of.get(key) {
+            return &mut self.parts[index];
         }
+        let has_room = |part: &Part| part.entries.len() < ENTRIES_IN_PART;
+        let index = self
+            .parts
+            .iter()
+            .position(has_room)
+            .unwrap_or(self.parts.len());
+        if index == self.parts.len() {
+            self.parts.push(Part::default());
+        }
+        self.part_of.insert(key.clone(), index);
+        &mut self.parts[index]
     }
 
     /// Deletes the empty parts at the end, and writes those that have changed.
