@@ -156,7 +156,7 @@ fn opentofu_plans_applies_heals_retries_and_destroys() {
     workspace.edit(
         "main.tf",
         "application ",
-        "exclude = [\".env\"]\napplication ",
+        "exclude = [\"**/.env\"]\napplication ",
     );
     workspace.tofu("init", 0);
     assert_contains(&workspace.tofu(apply, 0), "configmap/round-1 created");

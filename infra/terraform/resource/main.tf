@@ -7,9 +7,9 @@ locals {
   )
 
   found    = var.directory == null ? [] : tolist(fileset(var.directory, "**"))
-  excluded = flatten([for pattern in var.exclude : tolist(fileset(var.directory, pattern))])
-  # Git's and Terraform's own files are never sent, since they may hold secrets.
-  own_files = "(^|/)\\.(git|terraform)/|\\.(tfstate|tfvars)(\\.[^/]*)?$"
+  excluded = var.directory == null ? [] : flatten([for pattern in var.exclude : tolist(fileset(var.directory, pattern))])
+  # Git's and Terraform's folders, states and variables are never sent, since they may hold secrets.
+  own_files = "(^|/)\\.(git|terraform)/|\\.tfstate(\\.[0-9]+)?(\\.backup)?$|\\.tfvars(\\.json)?$"
   paths     = [for path in setsubtract(local.found, local.excluded) : path if !can(regex(local.own_files, path))]
 
   files = {

@@ -54,6 +54,7 @@ variable "exclude" {
   description = "Patterns, as fileset takes them, of the directory's files that are not to be sent."
   type        = list(string)
   default     = []
+  nullable    = false
 }
 
 variable "preview" {
