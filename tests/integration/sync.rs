@@ -507,11 +507,18 @@ fn a_large_inventory_is_split_and_goes_with_its_application() {
     let manifests: Value = (0..1010)
         .map(|index| config_map(&format!("m{index}"), "1"))
         .collect();
-    bench.sync(manifests, json!({})).result();
+    bench.sync(manifests.clone(), json!({})).result();
+    assert_eq!(count_in_kube_system("cm,lease", &bench), 2);
+
+    // Entries are in the order of their names, so `m0` is in the first part and `m999` in the second.
+    let mut fewer = manifests.list().to_vec();
+    fewer.remove(999);
+    fewer.remove(0);
+    assert_eq!(bench.sync(fewer.into(), json!({})).changes().len(), 2);
     assert_eq!(count_in_kube_system("cm,lease", &bench), 2);
 
     let deleted = bench.sync(Value::Null, json!({"delete": true}));
-    assert_eq!(deleted.changes().len(), 1010);
+    assert_eq!(deleted.changes().len(), 1008);
     assert_eq!(count_in_kube_system("cm,lease", &bench), 0);
 }
 
