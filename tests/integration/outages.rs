@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use kubefn_lab::{Function, Message};
+use kubefn_lab::Message;
 
 use crate::events::bus;
 use crate::stacks::{CloudFormation, NEW};
